@@ -1,0 +1,1 @@
+//! The hubbub bus as a library: actors, routing and the Bus handle.

@@ -1,0 +1,1 @@
+//! An HTTP client for hubbub that moves to another node when one is down.

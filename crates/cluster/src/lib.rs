@@ -1,0 +1,1 @@
+//! Raft groups, their log, gossip and the transport between hubbub nodes.

@@ -1,0 +1,1 @@
+//! What runs beside a coding agent: hubbub's stdio front end.

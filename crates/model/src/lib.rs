@@ -1,0 +1,1 @@
+//! hubbub's names, rows, errors and operations: the rules, with no I/O.

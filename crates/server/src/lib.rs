@@ -1,0 +1,1 @@
+//! hubbub's operation table, served over MCP and REST.

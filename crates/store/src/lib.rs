@@ -1,0 +1,1 @@
+//! hubbub's state machines over sled, and their snapshots.
