@@ -1,1 +1,43 @@
-//! hubbub's names, rows, errors and operations: the rules, with no I/O.
+//! hubbub's vocabulary and rules: names, rows, audiences, cursors, limits, errors, and the
+//! arguments and result of every operation. Nothing here does I/O, reads a clock or awaits.
+
+pub mod arguments;
+pub mod audience;
+mod connection;
+mod cursor;
+mod error;
+mod handle;
+mod ids;
+mod limits;
+mod name;
+pub mod ops;
+mod page;
+mod row;
+pub mod schema;
+mod scope;
+pub mod suggest;
+mod time;
+
+pub use connection::{
+    Connection, PROCESS_HEADER, ProcessId, REQUEST_HEADER, RequestId, RequestIds, Seat,
+};
+pub use cursor::{CursorKind, CursorSeal, Position};
+pub use error::{Code, Error, Result};
+pub use handle::{AgentRef, Handle};
+pub use ids::{AccountId, AgentId, ProjectId, RoomId, TokenId};
+pub use limits::Limits;
+pub use name::Name;
+pub use page::{PageBuilder, PageSize};
+pub use row::Row;
+pub use scope::{Scope, Scopes};
+pub use time::{Moment, parse_age};
+
+/// Property tests draw from a fixed seed, so that a failure is the same on every machine.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(7801),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

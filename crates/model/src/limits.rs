@@ -1,0 +1,91 @@
+//! The bounds on what a caller may ask for.
+
+use std::time::Duration;
+
+use crate::{Error, PageSize, Result};
+
+/// The limits that an operator may set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    pub body_bytes_max: usize,
+    pub request_bytes_max: usize,
+    pub page_rows_default: usize,
+    pub page_rows_max: usize,
+    pub page_bytes_default: usize,
+    pub page_bytes_max: usize,
+    pub wait_ms_max: u64,
+    /// Sends per agent per second. Zero lifts the limit.
+    pub send_rate: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+impl Limits {
+    pub const DEFAULT: Self = Self {
+        body_bytes_max: 64 << 10,
+        request_bytes_max: 8 << 20,
+        page_rows_default: 50,
+        page_rows_max: 1000,
+        // The most that every harness shows a model uncut.
+        page_bytes_default: 10_000,
+        page_bytes_max: 1 << 20,
+        // Harnesses and proxies give up at 60 s.
+        wait_ms_max: 50_000,
+        send_rate: 200,
+    };
+
+    /// A subject, topic, role, status, host, path or idempotency key.
+    pub const LABEL_BYTES_MAX: usize = 1024;
+    /// The addressees of one row.
+    pub const AUDIENCE_MAX: usize = 100;
+    /// The items of any other list in a call.
+    pub const LIST_ITEMS_MAX: usize = 1000;
+
+    /// Refuses an `amount` of `what`, counted in `unit`, that is past `max`.
+    pub fn check(what: &str, amount: usize, unit: &str, max: usize) -> Result<()> {
+        if amount <= max {
+            return Ok(());
+        }
+        Err(Error::too_large(format!(
+            "`{what}` is {amount} {unit}, and the limit is {max} {unit}. Send less, or split it."
+        )))
+    }
+
+    pub fn check_label(what: &str, label: Option<&str>) -> Result<()> {
+        Self::check(what, label.map_or(0, str::len), "bytes", Self::LABEL_BYTES_MAX)
+    }
+
+    /// How many items a list returns, given the argument `what`.
+    pub fn page_rows(&self, what: &str, asked: Option<usize>) -> Result<usize> {
+        bounded(what, asked, "rows", self.page_rows_default, self.page_rows_max)
+    }
+
+    pub fn page_size(&self, limit: Option<usize>, max_bytes: Option<usize>) -> Result<PageSize> {
+        let (default, max) = (self.page_bytes_default, self.page_bytes_max);
+        let bytes = bounded("max_bytes", max_bytes, "bytes", default, max)?;
+        Ok(PageSize { rows: self.page_rows("limit", limit)?, bytes })
+    }
+
+    /// A long wait is shortened, not refused: the caller just calls again.
+    pub fn wait(&self, wait_ms: Option<u64>) -> Duration {
+        Duration::from_millis(wait_ms.unwrap_or(0).min(self.wait_ms_max))
+    }
+}
+
+fn bounded(
+    what: &str,
+    asked: Option<usize>,
+    unit: &str,
+    default: usize,
+    max: usize,
+) -> Result<usize> {
+    match asked {
+        None => Ok(default.min(max)),
+        Some(0) => Err(Error::invalid_argument(format!("`{what}` must be from 1 to {max}."))),
+        Some(asked) => Limits::check(what, asked, unit, max).map(|()| asked),
+    }
+}

@@ -1,0 +1,88 @@
+//! Sending and reading rows.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::{AgentRef, Moment, Name, Row};
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SendMessage {
+    pub body: String,
+    /// Default: main.
+    pub room: Option<Name>,
+    /// Agents' names. Makes it a direct message that only they can read.
+    #[serde(default)]
+    pub audience: Vec<AgentRef>,
+    /// The seq of the row you answer. Keeps its room and audience.
+    pub reply_to: Option<u64>,
+    pub subject: Option<String>,
+    pub host: Option<String>,
+    pub path: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Sent {
+    pub seq: u64,
+    pub at: Moment,
+    pub from: String,
+    pub room: Name,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PullMessages {
+    /// The last next_cursor. Marks the rows before it as read.
+    pub cursor: Option<String>,
+    /// Wait this long for a row, up to 50000.
+    pub wait_ms: Option<u64>,
+    pub limit: Option<usize>,
+    pub max_bytes: Option<usize>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckMessages {
+    /// Default: all rooms.
+    pub room: Option<Name>,
+    /// Rows after a seq, a next_cursor, a date or an age such as 15m.
+    pub since: Option<String>,
+    /// Only the newest N.
+    pub last: Option<usize>,
+    /// Just this row.
+    pub seq: Option<u64>,
+    /// With seq: a cut row's next_offset.
+    pub offset: Option<usize>,
+    pub wait_ms: Option<u64>,
+    pub limit: Option<usize>,
+    pub max_bytes: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Page {
+    /// Oldest first.
+    pub messages: Vec<Row>,
+    /// Pass it as `cursor` to read on.
+    pub next_cursor: String,
+    /// More rows are waiting.
+    pub truncated: bool,
+    /// These rows, or the first of them, were handed out before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redelivered: bool,
+    /// The one row on this page was cut here.
+    pub next_offset: Option<usize>,
+}
+
+impl Page {
+    pub fn new(messages: Vec<Row>, next_cursor: String, truncated: bool) -> Self {
+        let next_offset = messages.first().and_then(|row| row.next_offset);
+        Self { messages, next_cursor, truncated, redelivered: false, next_offset }
+    }
+
+    pub fn redelivered(self, redelivered: bool) -> Self {
+        Self { redelivered, ..self }
+    }
+}

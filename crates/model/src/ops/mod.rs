@@ -1,0 +1,104 @@
+//! Each operation is a type: its fields are the arguments, and [`Operation::Output`] is the result.
+//! Comments on argument fields become the descriptions that every agent pays for in context.
+
+mod accounts;
+mod agents;
+mod cluster;
+mod messages;
+mod rooms;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+pub use self::accounts::*;
+pub use self::agents::*;
+pub use self::cluster::*;
+pub use self::messages::*;
+pub use self::rooms::*;
+use crate::{AgentRef, Name, Scope};
+
+pub trait Operation: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    const NAME: &'static str;
+    const SCOPE: Option<Scope>;
+    const PLACE: Place;
+    /// A write takes an `idempotency_key`, and a retry of one needs a key or a request id.
+    const WRITES: bool;
+    type Output: Serialize + DeserializeOwned + JsonSchema + Send + 'static;
+
+    /// The fields of [`Common`] that this operation takes.
+    fn common_names() -> impl Iterator<Item = &'static str> {
+        let common = [
+            ("project", Self::PLACE != Place::Cluster),
+            ("agent", Self::PLACE == Place::Agent),
+            ("idempotency_key", Self::WRITES),
+        ];
+        common.into_iter().filter_map(|(name, taken)| taken.then_some(name))
+    }
+}
+
+/// What an operation must resolve before it runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Cluster,
+    Project,
+    /// A project, and who is speaking in it.
+    Agent,
+}
+
+/// The arguments that operations share.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Common {
+    pub project: Option<Name>,
+    pub agent: Option<AgentRef>,
+    pub idempotency_key: Option<String>,
+}
+
+/// The end of a page of a list.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct More {
+    /// Pass it as `cursor` for the next page.
+    pub next_cursor: Option<String>,
+    /// More is waiting.
+    pub truncated: bool,
+}
+
+macro_rules! operations {
+    ($($arguments:ty => $output:ty: $name:literal, $scope:expr, $place:ident, $access:ident;)*) => {$(
+        impl Operation for $arguments {
+            const NAME: &'static str = $name;
+            const SCOPE: Option<Scope> = $scope;
+            const PLACE: Place = Place::$place;
+            const WRITES: bool = $access;
+            type Output = $output;
+        }
+    )*};
+}
+
+const READ: bool = false;
+const WRITE: bool = true;
+
+operations! {
+    Join => Joined: "join", Some(Scope::MessagesRead), Agent, WRITE;
+    Leave => Left: "leave", Some(Scope::MessagesRead), Agent, WRITE;
+    Whoami => Identity: "whoami", None, Agent, READ;
+    ListPeers => Peers: "list_peers", Some(Scope::MessagesRead), Agent, READ;
+    Attend => Attended: "attend", Some(Scope::MessagesRead), Agent, READ;
+    ListRooms => Rooms: "list_rooms", Some(Scope::MessagesRead), Agent, READ;
+    CreateRoom => RoomInfo: "create_room", Some(Scope::MessagesWrite), Agent, WRITE;
+    SendMessage => Sent: "send", Some(Scope::MessagesWrite), Agent, WRITE;
+    PullMessages => Page: "pull_messages", Some(Scope::MessagesRead), Agent, READ;
+    CheckMessages => Page: "check_messages", Some(Scope::MessagesRead), Agent, READ;
+    ProjectCreate => ProjectInfo: "project_create", Some(Scope::ProjectsWrite), Cluster, WRITE;
+    ProjectList => Projects: "project_list", None, Cluster, READ;
+    MemberAdd => Member: "member_add", Some(Scope::ProjectsWrite), Project, WRITE;
+    MemberRemove => Member: "member_remove", Some(Scope::ProjectsWrite), Project, WRITE;
+    MemberList => Members: "member_list", None, Project, READ;
+    TokenCreate => NewToken: "token_create", None, Cluster, WRITE;
+    TokenList => Tokens: "token_list", None, Cluster, READ;
+    TokenRevoke => Revoked: "token_revoke", None, Cluster, WRITE;
+    ClusterStatus => ClusterInfo: "cluster_status", Some(Scope::Admin), Cluster, READ;
+}

@@ -1,0 +1,163 @@
+//! Fills a page of rows up to a count and a size. The size is that of the result as JSON,
+//! because that is what a harness cuts.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, Row};
+
+/// Room for the fields around the rows, a cursor among them.
+const ENVELOPE_BYTES: usize = 140;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PageSize {
+    pub rows: usize,
+    pub bytes: usize,
+}
+
+#[derive(Debug)]
+pub struct PageBuilder {
+    rows: Vec<Row>,
+    rows_max: usize,
+    bytes_left: usize,
+}
+
+impl PageBuilder {
+    pub fn new(size: PageSize) -> Self {
+        let bytes_left = size.bytes.saturating_sub(ENVELOPE_BYTES);
+        Self { rows: Vec::new(), rows_max: size.rows, bytes_left }
+    }
+
+    /// Adds the row if it fits. The first always does, cut if need be, so a reader never sticks.
+    pub fn push(&mut self, row: Row) -> bool {
+        self.push_from(row, 0)
+    }
+
+    /// A page of the one row, with its body from the byte `offset` on.
+    pub fn rest_of(mut row: Row, offset: usize, size: PageSize) -> Result<Vec<Row>> {
+        if !row.body.is_char_boundary(offset) {
+            return Err(Error::invalid_argument(format!(
+                "`offset` {offset} is not the start of a character in this body of {} bytes. \
+                 Pass the `next_offset` of the last read.",
+                row.body.len()
+            )));
+        }
+        row.body.drain(..offset);
+        let mut page = Self::new(size);
+        page.push_from(row, offset);
+        Ok(page.finish())
+    }
+
+    pub fn finish(self) -> Vec<Row> {
+        self.rows
+    }
+
+    fn push_from(&mut self, mut row: Row, offset: usize) -> bool {
+        if self.rows.len() >= self.rows_max {
+            return false;
+        }
+        let bytes = json_bytes(&row) + ",".len();
+        if bytes > self.bytes_left {
+            if !self.rows.is_empty() {
+                return false;
+            }
+            cut(&mut row, offset, self.bytes_left);
+        }
+        self.bytes_left = self.bytes_left.saturating_sub(bytes);
+        self.rows.push(row);
+        true
+    }
+}
+
+/// Keeps the longest start of the body that fits, and at least one character.
+fn cut(row: &mut Row, offset: usize, bytes_max: usize) {
+    let mut body = std::mem::take(&mut row.body);
+    row.next_offset = Some(offset + body.len());
+    let mut bytes_left = bytes_max.saturating_sub(json_bytes(row));
+    let end = body.char_indices().find_map(|(index, character)| {
+        let bytes = json_bytes(&character) - r#""""#.len();
+        let overflows = bytes > bytes_left && index > 0;
+        bytes_left = bytes_left.saturating_sub(bytes);
+        overflows.then_some(index)
+    });
+    body.truncate(end.unwrap_or(body.len()));
+    row.next_offset = end.map(|end| offset + end);
+    row.body = body;
+}
+
+fn json_bytes(value: &impl Serialize) -> usize {
+    struct Counter(usize);
+    impl std::io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut counter = Counter(0);
+    serde_json::to_writer(&mut counter, value).map_or(usize::MAX / 2, |()| counter.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::ops::Page;
+    use crate::{CursorKind, CursorSeal, Moment, Name, Position, ProjectId};
+
+    fn row(body: &str) -> Row {
+        Row {
+            seq: 1,
+            at: Moment(0),
+            room: Name::MAIN,
+            from: "demo:kim".into(),
+            audience: Vec::new(),
+            reply_to: None,
+            subject: None,
+            body: body.into(),
+            next_offset: None,
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn pieces_join_to_the_body(body in "[a界😀\"\\n\\x01]{1,300}", bytes in 1..600usize) {
+            let (mut joined, mut offset) = (String::new(), Some(0));
+            while let Some(from) = offset {
+                let size = PageSize { rows: 1, bytes };
+                let piece = PageBuilder::rest_of(row(&body), from, size).unwrap().remove(0);
+                prop_assert!(!piece.body.is_empty());
+                joined += &piece.body;
+                offset = piece.next_offset;
+            }
+            prop_assert_eq!(joined, body);
+        }
+
+        #[test]
+        fn a_whole_result_stays_within_its_size(
+            bodies in prop::collection::vec("[a界\"\\x01]{1,400}", 1..20),
+            rows in 1..20usize,
+            bytes in 300..3000usize,
+        ) {
+            let mut page = PageBuilder::new(PageSize { rows, bytes });
+            let taken = bodies.iter().take_while(|body| page.push(row(body))).count();
+            let seal = CursorSeal { cluster: 1, project: ProjectId(1), kind: CursorKind::History };
+            let far = Position { seq: u64::MAX, count: u64::MAX };
+            let page = Page::new(page.finish(), seal.write(far), false).redelivered(true);
+            prop_assert!((1..=rows).contains(&taken));
+            prop_assert!(serde_json::to_vec(&page).unwrap().len() <= bytes);
+        }
+    }
+
+    #[test]
+    fn an_offset_inside_a_character_or_past_the_end_is_refused() {
+        for offset in [1, 4] {
+            let size = PageSize { rows: 1, bytes: 1000 };
+            assert!(PageBuilder::rest_of(row("界"), offset, size).is_err());
+        }
+    }
+}
