@@ -1,0 +1,6 @@
+//! hubbub's promises, tested from outside: real processes, driven as users and harnesses drive them.
+//! One binary holds every topic, because linking is the slow part of a test run.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, reason = "a helper that panics fails its test, which is its job")]
+
+mod support;
