@@ -1,1 +1,26 @@
-//! An HTTP client for hubbub that moves to another node when one is down.
+//! An HTTP client for hubbub. It knows several nodes, stays with one that works, and retries a
+//! write under one request id, so that a failover costs a pause and never a duplicate.
+//!
+//! ```no_run
+//! use hubbub_client::{Client, Credentials};
+//! use hubbub_model::ops::{Common, SendMessage};
+//!
+//! # async fn example() -> hubbub_model::Result<()> {
+//! let client = Client::new(Credentials::find()?)?;
+//! let message = SendMessage { body: "The build is green.".into(), ..Default::default() };
+//! println!("row {}", client.call(&Common::default(), &message).await?.seq);
+//! # Ok(())
+//! # }
+//! ```
+
+mod client;
+mod credentials;
+pub mod local;
+pub mod login;
+mod node;
+mod retry;
+mod url;
+
+pub use client::{Client, Speaker};
+pub use credentials::{Credentials, Token};
+pub use url::{DEFAULT_ADDRESS, NodeUrl, NodeUrls};

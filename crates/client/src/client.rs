@@ -1,0 +1,145 @@
+//! A call: tried on the node that worked last, then on the others in turn.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Instant;
+
+use hubbub_model::ops::{Common, Operation, TokenCreate};
+use hubbub_model::schema::Object;
+use hubbub_model::{
+    AgentRef, Error, Limits, Name, PROCESS_HEADER, ProcessId, REQUEST_HEADER, RequestId,
+    RequestIds, Result,
+};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::node::Node;
+use crate::retry::{Effect, Failure, Retries};
+use crate::{Credentials, Token};
+
+/// The project and agent of calls whose arguments name none.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Speaker {
+    pub project: Option<Name>,
+    pub agent: Option<AgentRef>,
+}
+
+/// Clones share their connections and their choice of node.
+#[derive(Debug, Clone)]
+pub struct Client {
+    shared: Arc<Shared>,
+    speaker: Speaker,
+    process: Option<ProcessId>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    nodes: Vec<Node>,
+    token: Token,
+    preferred: AtomicUsize,
+    reached: AtomicBool,
+    requests: Mutex<RequestIds>,
+}
+
+/// Holds a request id until its call ends or is dropped.
+struct InFlight<'a> {
+    id: RequestId,
+    requests: &'a Mutex<RequestIds>,
+}
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.requests.lock().end(self.id);
+    }
+}
+
+impl Client {
+    pub fn new(credentials: Credentials) -> Result<Self> {
+        let shared = Shared {
+            nodes: credentials.nodes.iter().cloned().map(Node::new).collect::<Result<_>>()?,
+            token: credentials.token,
+            preferred: AtomicUsize::new(0),
+            reached: AtomicBool::new(false),
+            requests: Mutex::new(RequestIds::new(rand::random())),
+        };
+        Ok(Self { shared: Arc::new(shared), speaker: Speaker::default(), process: None })
+    }
+
+    pub fn speaking_as(self, speaker: Speaker) -> Self {
+        Self { speaker, ..self }
+    }
+
+    /// Marks the calls as a stdio front end's, which never speaks as the human.
+    pub fn in_process(self, process: ProcessId) -> Self {
+        Self { process: Some(process), ..self }
+    }
+
+    /// Of `common`, only the fields that the operation takes are sent.
+    pub async fn call<O: Operation>(&self, common: &Common, arguments: &O) -> Result<O::Output> {
+        let (mut common, mut arguments) = (object(common)?, object(arguments)?);
+        arguments.extend(O::common_names().filter_map(|name| common.swap_remove_entry(name)));
+        self.call_named(O::NAME, O::WRITES, arguments).await
+    }
+
+    /// Calls any tool. A `wait_ms` among the arguments must be a number to be seen as a wait.
+    pub async fn call_named<T: DeserializeOwned>(
+        &self,
+        tool: &str,
+        writes: bool,
+        mut arguments: Object,
+    ) -> Result<T> {
+        let Shared { nodes, token, preferred, reached, requests } = &*self.shared;
+        let effect = match (writes, tool) {
+            (false, _) => Effect::Read,
+            (true, TokenCreate::NAME) => Effect::WriteOnce,
+            (true, _) => Effect::Write,
+        };
+        let in_flight = writes.then(|| InFlight { id: requests.lock().begin(), requests });
+        let whole_wait = Limits::DEFAULT.wait(arguments.get("wait_ms").and_then(Value::as_u64));
+        let mut retries = Retries::new(effect, nodes.len());
+        let mut index = preferred.load(Relaxed);
+        let started = Instant::now();
+        let mut began = started;
+        loop {
+            let wait = whole_wait.saturating_sub(began - started);
+            if !whole_wait.is_zero() {
+                arguments.insert("wait_ms".to_owned(), (wait.as_millis() as u64).into());
+            }
+            let node = &nodes[index];
+            let mut request =
+                node.post(tool).query(&self.speaker).bearer_auth(token.reveal()).json(&arguments);
+            if let Some(process) = self.process {
+                request = request.header(PROCESS_HEADER, process.to_string());
+            }
+            if let Some(in_flight) = &in_flight {
+                request = request.header(REQUEST_HEADER, in_flight.id.to_string());
+            }
+
+            let answer = node.attempt(request, wait).await;
+            if !matches!(answer, Err(Failure::Unreached(_))) {
+                reached.store(true, Relaxed);
+            }
+            let failure = match answer {
+                Ok(result) => return Ok(result),
+                Err(failure) => failure,
+            };
+            tracing::debug!(node = %node.url, tool, ?failure, "an attempt failed");
+            let pause = retries.after(failure, (began, Instant::now()), reached.load(Relaxed))?;
+            index = (index + 1) % nodes.len();
+            preferred.store(index, Relaxed);
+            // The jitter keeps the clients of a restarted node from coming back in step.
+            tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
+            began = Instant::now();
+        }
+    }
+}
+
+fn object(value: &impl Serialize) -> Result<Object> {
+    match serde_json::to_value(value) {
+        Ok(Value::Object(object)) => Ok(object),
+        _ => Err(Error::invalid_argument("The arguments must be a JSON object.")),
+    }
+}

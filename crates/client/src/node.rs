@@ -1,0 +1,123 @@
+//! One attempt at a call, on one node.
+
+use std::time::Duration;
+
+use hubbub_model::{Error, Result};
+use reqwest::{RequestBuilder, StatusCode, redirect};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::NodeUrl;
+use crate::retry::{Failure, MARGIN};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Debug)]
+pub(crate) struct Node {
+    pub url: NodeUrl,
+    http: reqwest::Client,
+}
+
+impl Node {
+    pub fn new(url: NodeUrl) -> Result<Self> {
+        // This fails only when the program has chosen a provider already.
+        #[allow(deprecated, reason = "ring has no post-quantum suites, but builds anywhere")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("hubbub/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT);
+        if !url.is_https() {
+            // Reading the system's roots would take longer than the rest of a command.
+            http = http.tls_certs_only([]);
+        }
+        if url.is_loopback() {
+            http = http.no_proxy();
+        }
+        match http.build() {
+            Ok(http) => Ok(Self { url, http }),
+            Err(error) => Err(Error::invalid_argument(format!("{url}: {}.", cause(&error)))),
+        }
+    }
+
+    pub fn post(&self, tool: &str) -> RequestBuilder {
+        self.http.post(format!("{}/api/tools/{tool}", self.url))
+    }
+
+    /// Sends a request that asks the node to wait up to `wait`.
+    pub async fn attempt<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        wait: Duration,
+    ) -> Result<T, Failure> {
+        tokio::select! {
+            biased;
+            answer = self.exchange(request) => answer,
+            () = tokio::time::sleep(wait + MARGIN) => Err(Failure::Hung),
+            () = self.falls_silent(), if !wait.is_zero() => Err(Failure::Hung),
+        }
+    }
+
+    /// A paused node looks like one that holds a wait, except that it fails a health check too.
+    async fn falls_silent(&self) {
+        loop {
+            tokio::time::sleep(MARGIN / 2).await;
+            let probe = self.http.get(format!("{}/healthz", self.url)).send();
+            if tokio::time::timeout(MARGIN / 2, probe).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    async fn exchange<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
+        let response = request.send().await.map_err(|error| self.broken(&error))?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(|error| self.broken(&error))?;
+        if status.is_success() {
+            return serde_json::from_slice(&body).map_err(|error| {
+                Failure::Cut(format!("{} gave an answer that is not hubbub's: {error}.", self.url))
+            });
+        }
+        #[derive(Deserialize)]
+        struct Refusal {
+            error: Error,
+        }
+        Err(match serde_json::from_slice::<Refusal>(&body) {
+            Ok(refusal) => Failure::Refused(refusal.error),
+            Err(_) => self.foreign(status),
+        })
+    }
+
+    fn broken(&self, error: &reqwest::Error) -> Failure {
+        let (url, cause) = (&self.url, cause(error));
+        if error.is_connect() {
+            Failure::Unreached(format!(
+                "No node answers at {url}: {cause}. Start one with `hubbub serve`, or name one \
+                 with HUBBUB_URL or `hubbub login`."
+            ))
+        } else {
+            Failure::Cut(format!("The connection to {url} broke: {cause}."))
+        }
+    }
+
+    /// An answer from a proxy, or from some other program.
+    fn foreign(&self, status: StatusCode) -> Failure {
+        let answered = format!("{} answered HTTP {status}", self.url);
+        if status.is_server_error() {
+            Failure::Cut(format!("{answered}."))
+        } else if status == StatusCode::PAYLOAD_TOO_LARGE {
+            Failure::Refused(Error::too_large(format!("{answered}. Send less.")))
+        } else if status.is_redirection() {
+            Failure::Unreached(format!(
+                "{answered}. Redirects are not followed: use the final URL."
+            ))
+        } else {
+            Failure::Unreached(format!("{answered}, unlike a hubbub node. Check the URL."))
+        }
+    }
+}
+
+/// The innermost error, which is the one that says what happened.
+fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), cause)
+}
