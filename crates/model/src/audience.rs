@@ -9,23 +9,15 @@ pub fn may_read(audience: &[AgentId], reader: &[AgentId]) -> bool {
 }
 
 /// The stored audience of a row that names `addressees` and answers a row with the audience
-/// `inherited`. The error is an addressee who could not read that row.
-pub fn of_new_row(
-    sender: AgentId,
-    addressees: &[AgentId],
-    inherited: &[AgentId],
-) -> Result<Vec<AgentId>, AgentId> {
-    let widens = |agent: &&AgentId| **agent != sender && !may_read(inherited, &[**agent]);
-    if let Some(outsider) = addressees.iter().find(widens) {
-        return Err(*outsider);
-    }
+/// `inherited`. A reply may only narrow: each addressee must be the sender or pass [`may_read`].
+pub fn of_new_row(sender: AgentId, addressees: &[AgentId], inherited: &[AgentId]) -> Vec<AgentId> {
     let mut audience = if addressees.is_empty() { inherited } else { addressees }.to_vec();
     if !audience.is_empty() {
         audience.push(sender);
         audience.sort_unstable();
         audience.dedup();
     }
-    Ok(audience)
+    audience
 }
 
 #[cfg(test)]
@@ -48,13 +40,12 @@ mod tests {
             inherited in agents(),
         ) {
             let insider = |agent: AgentId| agent == sender || may_read(&inherited, &[agent]);
-            match of_new_row(sender, &addressees, &inherited) {
-                Err(agent) => prop_assert!(addressees.contains(&agent) && !insider(agent)),
-                Ok(audience) => for agent in (0..6).map(AgentId) {
-                    let named = addressees.is_empty() || addressees.contains(&agent);
-                    let meant = agent == sender || (named && insider(agent));
-                    prop_assert_eq!(may_read(&audience, &[agent]), meant);
-                },
+            let addressees: Vec<_> = addressees.into_iter().filter(|agent| insider(*agent)).collect();
+            let audience = of_new_row(sender, &addressees, &inherited);
+            for agent in (0..6).map(AgentId) {
+                let named = addressees.is_empty() || addressees.contains(&agent);
+                let meant = agent == sender || (named && insider(agent));
+                prop_assert_eq!(may_read(&audience, &[agent]), meant);
             }
         }
     }

@@ -42,6 +42,7 @@ impl Limits {
     pub const LABEL_BYTES_MAX: usize = 1024;
     /// The addressees of one row.
     pub const AUDIENCE_MAX: usize = 100;
+    pub const ROOMS_PER_AGENT_MAX: usize = 1000;
     /// The items of any other list in a call.
     pub const LIST_ITEMS_MAX: usize = 1000;
 

@@ -1,0 +1,184 @@
+//! The control group's state: accounts, their tokens, and projects with their members. Every node
+//! has a copy, so authentication and routing are look-ups in memory.
+
+mod access;
+mod projects;
+mod tokens;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io;
+
+use bytes::Bytes;
+use hubbub_model::ops::{MemberAdd, MemberRemove, TokenCreate};
+use hubbub_model::{AccountId, Moment, Name, ProjectId, Result, Scope, TokenId};
+use serde::{Deserialize, Serialize};
+
+pub use self::access::Grant;
+pub use self::tokens::{Token, TokenHash};
+use crate::codec::encode_outcome;
+use crate::keys::{RecordKey, table};
+use crate::table::{Changes, Table};
+use crate::{Replica, State};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Command {
+    /// Makes the `admin` account, its token and the `default` project. Only the first one counts.
+    Initialize { admin: TokenHash, shards: u16 },
+    /// The token is checked again here, so one that was just revoked can do nothing.
+    By(TokenId, Action),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Action {
+    CreateProject { name: Name, shards: u16 },
+    AddMember(ProjectId, MemberAdd),
+    RemoveMember(ProjectId, MemberRemove),
+    CreateToken { hash: TokenHash, arguments: TokenCreate },
+    RevokeToken(TokenId),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Account {
+    name: Name,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Project {
+    pub name: Name,
+    /// The Raft group that holds it, counted from 1.
+    pub shard: u16,
+    created_at: Moment,
+    members: BTreeMap<AccountId, Membership>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+struct Membership {
+    owner: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Control {
+    /// The last id given out, by table.
+    counters: Table<u64, { table::COUNTERS }>,
+    accounts: Table<Account, { table::ACCOUNTS }>,
+    tokens: Table<Token, { table::TOKENS }>,
+    projects: Table<Project, { table::PROJECTS }>,
+
+    account_ids: HashMap<Name, AccountId>,
+    token_ids: HashMap<TokenHash, TokenId>,
+    project_ids: HashMap<Name, ProjectId>,
+    projects_of: HashMap<AccountId, BTreeSet<ProjectId>>,
+}
+
+impl Control {
+    pub fn is_initialized(&self) -> bool {
+        !self.account_ids.is_empty()
+    }
+
+    fn new_id(&mut self, table: u8) -> u64 {
+        let counter = self.counters.get_or_default(table.into());
+        *counter += 1;
+        *counter
+    }
+
+    fn account_or_new(&mut self, name: &Name) -> AccountId {
+        if let Some(id) = self.account_ids.get(name) {
+            return *id;
+        }
+        let id = AccountId(self.new_id(table::ACCOUNTS));
+        self.accounts.insert(id.0, Account { name: name.clone() });
+        self.account_ids.insert(name.clone(), id);
+        id
+    }
+
+    fn account_name(&self, id: AccountId) -> &Name {
+        &self.accounts.get(id.0).expect("accounts are never removed").name
+    }
+
+    fn initialize(&mut self, hash: TokenHash, shards: u16, at: Moment) {
+        if !self.is_initialized() {
+            let admin = self.account_or_new(&Name::ADMIN);
+            self.insert_token(Token::new(hash, admin, Scope::ALL.into_iter().collect(), at));
+            self.insert_project(Name::DEFAULT, admin, shards, at);
+        }
+    }
+
+    fn act(&mut self, by: TokenId, action: Action, at: Moment) -> Result<Bytes> {
+        let token = self.grant(by, at)?.token.clone();
+        Ok(match action {
+            Action::CreateProject { name, shards } => {
+                encode_outcome(self.create_project(by, name, shards, at))
+            }
+            Action::AddMember(project, add) => {
+                encode_outcome(self.add_member(&token, project, add))
+            }
+            Action::RemoveMember(project, remove) => {
+                encode_outcome(self.remove_member(&token, project, remove))
+            }
+            Action::CreateToken { hash, arguments } => {
+                encode_outcome(self.create_token(by, hash, arguments, at))
+            }
+            Action::RevokeToken(id) => encode_outcome(self.revoke_token(by, id, at)),
+        })
+    }
+}
+
+impl State for Control {
+    type Command = Command;
+    type Fetched = ();
+    /// Someone may have lost access.
+    type Notice = ();
+
+    fn reads_disk(_: &Command) -> bool {
+        false
+    }
+
+    fn fetch(_: &Replica<Self>, _: &Command) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn apply(&mut self, command: Command, (): (), at: Moment, notices: &mut Vec<()>) -> Bytes {
+        match command {
+            Command::Initialize { admin, shards } => {
+                self.initialize(admin, shards, at);
+                encode_outcome(Ok(()))
+            }
+            Command::By(by, action) => {
+                if matches!(action, Action::RevokeToken(_) | Action::RemoveMember(..)) {
+                    notices.push(());
+                }
+                self.act(by, action, at).unwrap_or_else(crate::codec::encode_refusal)
+            }
+        }
+    }
+
+    fn load(&mut self, key: RecordKey, value: &[u8]) -> io::Result<()> {
+        match key.table {
+            table::COUNTERS => _ = self.counters.load(key.id, value)?,
+            table::ACCOUNTS => {
+                let account = self.accounts.load(key.id, value)?;
+                self.account_ids.insert(account.name.clone(), AccountId(key.id));
+            }
+            table::TOKENS => {
+                let token = self.tokens.load(key.id, value)?;
+                self.token_ids.insert(token.hash, TokenId(key.id));
+            }
+            table::PROJECTS => {
+                let project = self.projects.load(key.id, value)?;
+                self.project_ids.insert(project.name.clone(), ProjectId(key.id));
+                for member in project.members.keys() {
+                    self.projects_of.entry(*member).or_default().insert(ProjectId(key.id));
+                }
+            }
+            _ => return Err(key.unknown()),
+        }
+        Ok(())
+    }
+
+    fn capture(&mut self, changes: &mut Changes) {
+        self.counters.capture(0, changes);
+        self.accounts.capture(0, changes);
+        self.tokens.capture(0, changes);
+        self.projects.capture(0, changes);
+    }
+}

@@ -1,0 +1,165 @@
+//! Reading the past of a project or a room. It moves no cursor.
+
+use std::io;
+use std::ops::RangeInclusive;
+
+use hubbub_model::{AgentId, Moment, Name, PageBuilder, PageSize, RoomId, Row};
+use serde::{Deserialize, Serialize};
+
+use super::rows::{Rows, StoredRow, no_such_row};
+use super::{Project, ProjectRef, Purpose, Shard, Voice};
+use crate::log::{Chunks, Direction, LogId, Merge, Scan, Tags};
+use crate::{Reach, ReadError, Replica};
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum Since {
+    /// The rows after this one.
+    Seq(u64),
+    /// The rows from this instant on.
+    Instant(Moment),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HistoryQuery {
+    pub room: Option<Name>,
+    pub since: Since,
+    /// Start at the Nth newest row.
+    pub last: Option<usize>,
+    pub size: PageSize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct History {
+    pub rows: Vec<Row>,
+    /// The next read starts after this.
+    pub next_seq: u64,
+    pub truncated: bool,
+}
+
+/// The logs that hold what one caller may read of a room or of the project, each with its last seq.
+struct Visible {
+    readers: Vec<AgentId>,
+    logs: Vec<(LogId, Tags, u64)>,
+    last_seq: u64,
+}
+
+impl Visible {
+    fn new(project: &Project, readers: Vec<AgentId>, room: Option<RoomId>) -> Self {
+        let tags = room.map_or(Tags::All, |room| Tags::Only(room.0));
+        let direct = readers.iter().flat_map(|id| [LogId::Inbox(*id), LogId::Outbox(*id)]);
+        let logs = (direct.map(|log| (log, tags)))
+            .chain([(room.map_or(LogId::Public, LogId::Room), Tags::All)])
+            .map(|(log, tags)| (log, tags, project.logs.head(log).last_seq))
+            .collect();
+        Self { readers, logs, last_seq: project.head.last_seq }
+    }
+
+    fn scan(&self, seqs: RangeInclusive<u64>, direction: Direction) -> Merge {
+        let scans = self.logs.iter().filter(|(_, _, last_seq)| last_seq >= seqs.start());
+        let scan = |&(log, tags, last_seq): &(LogId, Tags, u64)| {
+            Scan::new(log, *seqs.start()..=last_seq.min(*seqs.end()), direction, tags)
+        };
+        Merge::new(scans.map(scan).collect())
+    }
+
+    fn row(&self, chunks: Chunks<'_>, seq: u64) -> Result<Option<StoredRow>, ReadError> {
+        let found = self.scan(seq..=seq, Direction::Forward).next(chunks)?;
+        found.map(|(log, entry)| Rows::new(chunks, &self.readers).get(log, entry)).transpose()
+    }
+}
+
+impl Replica<Shard> {
+    fn visible(
+        &self,
+        project: &ProjectRef,
+        voice: &Voice,
+        room: Option<&Name>,
+    ) -> hubbub_model::Result<Visible> {
+        self.state().with_project(project, |project| {
+            let readers = project.readers(voice, project.caller(voice)?);
+            Ok(Visible::new(
+                project,
+                readers,
+                room.map(|name| project.room_named(name)).transpose()?,
+            ))
+        })
+    }
+
+    pub fn history(
+        &self,
+        project: &ProjectRef,
+        voice: &Voice,
+        query: &HistoryQuery,
+        reach: Reach,
+    ) -> Result<History, ReadError> {
+        let visible = self.visible(project, voice, query.room.as_ref())?;
+        let chunks = Chunks { replica: self, project: project.id, reach };
+        let mut after = match query.since {
+            Since::Seq(seq) => seq,
+            Since::Instant(at) => last_seq_before(chunks, at, visible.last_seq)?,
+        };
+        if let Some(last) = query.last {
+            let mut newest = visible.scan(after.saturating_add(1)..=u64::MAX, Direction::Backward);
+            for _ in 0..last {
+                let Some((_, entry)) = newest.next(chunks)? else { break };
+                after = entry.seq - 1;
+            }
+        }
+        let mut entries = visible.scan(after.saturating_add(1)..=u64::MAX, Direction::Forward);
+        let (mut rows, mut page) =
+            (Rows::new(chunks, &visible.readers), PageBuilder::new(query.size));
+        while let Some((log, entry)) = entries.next(chunks)? {
+            let seq = entry.seq;
+            if !page.push(rows.get(log, entry)?.row) {
+                return Ok(History { rows: page.finish(), next_seq: after, truncated: true });
+            }
+            after = seq;
+        }
+        Ok(History { rows: page.finish(), next_seq: after, truncated: false })
+    }
+
+    /// One row, whole.
+    pub fn row(
+        &self,
+        project: &ProjectRef,
+        voice: &Voice,
+        room: Option<&Name>,
+        seq: u64,
+        reach: Reach,
+    ) -> Result<Row, ReadError> {
+        let chunks = Chunks { replica: self, project: project.id, reach };
+        let found = self.visible(project, voice, room)?.row(chunks, seq)?;
+        Ok(found.ok_or_else(|| no_such_row(seq))?.row)
+    }
+
+    pub(super) fn row_to_answer(
+        &self,
+        project: &ProjectRef,
+        voice: &Voice,
+        seq: u64,
+    ) -> io::Result<Option<StoredRow>> {
+        let visible = self.state().with_project(project, |project| {
+            let sender = project.speaker(voice, Purpose::Send).unwrap_or_default();
+            Visible::new(project, project.readers(voice, sender), None)
+        });
+        match visible.row(Chunks { replica: self, project: project.id, reach: Reach::Disk }, seq) {
+            Err(ReadError::Failed(error)) => Err(error),
+            found => Ok(found.unwrap_or_default()),
+        }
+    }
+}
+
+/// Bisects the clock log for the last row that was stamped before `at`.
+fn last_seq_before(chunks: Chunks<'_>, at: Moment, last_seq: u64) -> Result<u64, ReadError> {
+    let (mut low, mut high) = (0, last_seq);
+    while low < high {
+        let middle = (low + high).div_ceil(2);
+        let tick =
+            Scan::new(LogId::Clock, 1..=middle, Direction::Backward, Tags::All).next(chunks)?;
+        match tick {
+            Some(tick) if tick.tag >= at.0 => high = tick.seq - 1,
+            _ => low = middle,
+        }
+    }
+    Ok(low)
+}

@@ -1,0 +1,164 @@
+//! A shard's state: the rooms, agents and rows of the projects that it holds.
+//!
+//! All of a project is in one state machine, so its rows have one order, and every rule about them
+//! is decided in one place.
+
+mod agent;
+mod history;
+mod joining;
+mod project;
+mod pull;
+mod rows;
+mod sending;
+mod views;
+mod voice;
+
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+
+use bytes::Bytes;
+use hubbub_model::ops::{CreateRoom, Join, Leave, SendMessage};
+use hubbub_model::{AccountId, AgentId, Moment, Name, ProcessId, ProjectId, RoomId};
+use serde::{Deserialize, Serialize};
+
+pub use self::agent::{Presence, Progress};
+pub use self::history::{History, HistoryQuery, Since};
+pub use self::joining::Occupancy;
+pub use self::project::Project;
+pub use self::pull::Pulled;
+use self::rows::StoredRow;
+pub use self::views::Overlay;
+pub use self::voice::{Purpose, Role, Voice};
+use crate::codec::encode_outcome;
+use crate::keys::RecordKey;
+use crate::log::Logs;
+use crate::table::Changes;
+use crate::{Replica, State};
+
+/// A project as the control group names it. A shard first hears of one through a command.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProjectRef {
+    pub id: ProjectId,
+    pub name: Name,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Command {
+    pub project: ProjectRef,
+    pub action: Action,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Action {
+    Join {
+        voice: Voice,
+        arguments: Join,
+        process: Option<ProcessId>,
+        occupancy: Occupancy,
+    },
+    /// Gives a human or a declared persona a cursor, at its first pull.
+    Enrol(Voice),
+    Leave(Voice, Leave),
+    CreateRoom(Voice, CreateRoom),
+    /// `humans` are the members whose account an addressee may mean.
+    Send {
+        voice: Voice,
+        arguments: SendMessage,
+        humans: Vec<(AccountId, Name)>,
+    },
+    Advance(AgentId, Progress),
+}
+
+/// Where new rows are. It is a hint: a reader that wakes reads everything meant for it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Notice {
+    Room(ProjectId, RoomId),
+    Agent(ProjectId, AgentId),
+}
+
+#[derive(Debug, Default)]
+pub struct Shard {
+    projects: HashMap<ProjectId, Project>,
+    /// The projects that the next checkpoint must visit.
+    touched: BTreeSet<ProjectId>,
+}
+
+impl Shard {
+    /// Reads a project. One that no command has reached yet is empty.
+    pub fn with_project<T>(&self, project: &ProjectRef, read: impl FnOnce(&Project) -> T) -> T {
+        match self.projects.get(&project.id) {
+            Some(project) => read(project),
+            None => read(&Project::new(project)),
+        }
+    }
+
+    pub(crate) fn logs(&self, project: ProjectId) -> Option<&Logs> {
+        self.projects.get(&project).map(|project| &project.logs)
+    }
+}
+
+impl State for Shard {
+    type Command = Command;
+    /// The row that a reply answers, if its sender may read it.
+    type Fetched = Option<StoredRow>;
+    type Notice = Notice;
+
+    fn reads_disk(command: &Command) -> bool {
+        matches!(&command.action, Action::Send { arguments, .. } if arguments.reply_to.is_some())
+    }
+
+    fn fetch(replica: &Replica<Self>, command: &Command) -> io::Result<Option<StoredRow>> {
+        match &command.action {
+            Action::Send { voice, arguments: SendMessage { reply_to: Some(seq), .. }, .. } => {
+                replica.row_to_answer(&command.project, voice, *seq)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn apply(
+        &mut self,
+        Command { project, action }: Command,
+        answered: Option<StoredRow>,
+        at: Moment,
+        notices: &mut Vec<Notice>,
+    ) -> Bytes {
+        self.touched.insert(project.id);
+        let project = self.projects.entry(project.id).or_insert_with(|| Project::new(&project));
+        match action {
+            Action::Join { voice, arguments, process, occupancy } => {
+                encode_outcome(project.join(&voice, arguments, process, occupancy, at))
+            }
+            Action::Enrol(voice) => encode_outcome(project.enrol(&voice, at)),
+            Action::Leave(voice, arguments) => encode_outcome(project.leave(&voice, arguments, at)),
+            Action::CreateRoom(voice, arguments) => {
+                encode_outcome(project.create_room(&voice, arguments, at))
+            }
+            Action::Send { voice, arguments, humans } => {
+                encode_outcome(project.send(&voice, arguments, &humans, answered, at, notices))
+            }
+            Action::Advance(agent, progress) => {
+                project.advance(agent, progress);
+                encode_outcome(Ok(()))
+            }
+        }
+    }
+
+    fn load(&mut self, key: RecordKey, value: &[u8]) -> io::Result<()> {
+        let id = ProjectId(key.scope);
+        match self.projects.get_mut(&id) {
+            Some(project) => project.load(key, value),
+            // A project's head sorts before its other records.
+            None => Project::from_head(key, value).map(|head| _ = self.projects.insert(id, head)),
+        }
+    }
+
+    fn capture(&mut self, changes: &mut Changes) {
+        self.touched.retain(|id| {
+            self.projects.get_mut(id).is_some_and(|project| {
+                project.capture(changes);
+                project.logs.is_warm()
+            })
+        });
+    }
+}

@@ -1,0 +1,206 @@
+//! One project's records, the indexes derived from them, and the small steps that commands share.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+
+use hubbub_model::suggest::{did_you_mean, near};
+use hubbub_model::{AccountId, AgentId, Error, Moment, Name, ProjectId, Result, RoomId};
+use serde::{Deserialize, Serialize};
+
+use super::ProjectRef;
+use super::agent::{Agent, Progress, Subscription};
+use crate::codec;
+use crate::keys::{RecordKey, table};
+use crate::log::{LogId, Logs};
+use crate::table::{Changes, Table};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Head {
+    pub name: Name,
+    pub last_seq: u64,
+    pub last_at: Moment,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Room {
+    pub name: Name,
+    pub topic: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Project {
+    pub(super) id: ProjectId,
+    pub(super) head: Head,
+    /// The `last_seq` of the head that sled has.
+    captured_seq: Option<u64>,
+    pub(super) rooms: Table<Room, { table::ROOMS }>,
+    pub(super) agents: Table<Agent, { table::AGENTS }>,
+    pub(super) logs: Logs,
+    pub(super) index: Index,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Index {
+    pub room_ids: HashMap<Name, RoomId>,
+    pub members: HashMap<RoomId, BTreeSet<AgentId>>,
+    pub by_short_name: HashMap<Name, Vec<AgentId>>,
+    pub by_account: HashMap<AccountId, Vec<AgentId>>,
+}
+
+impl Index {
+    fn add_agent(&mut self, id: AgentId, agent: &Agent) {
+        self.by_short_name.entry(agent.short_name().clone()).or_default().push(id);
+        self.by_account.entry(agent.account).or_default().push(id);
+        for room in agent.rooms() {
+            self.members.entry(room).or_default().insert(id);
+        }
+    }
+}
+
+impl Project {
+    pub(super) fn new(project: &ProjectRef) -> Self {
+        let head = Head { name: project.name.clone(), last_seq: 0, last_at: Moment(0) };
+        let mut project = Self::empty(project.id, head, None);
+        project.add_room(Name::MAIN, None);
+        project
+    }
+
+    pub(super) fn from_head(key: RecordKey, value: &[u8]) -> io::Result<Self> {
+        if key.table != table::PROJECT_HEADS {
+            return Err(key.unknown());
+        }
+        let head: Head = codec::decode(value)?;
+        let captured_seq = Some(head.last_seq);
+        Ok(Self::empty(ProjectId(key.scope), head, captured_seq))
+    }
+
+    fn empty(id: ProjectId, head: Head, captured_seq: Option<u64>) -> Self {
+        let (rooms, agents, logs, index) = Default::default();
+        Self { id, head, captured_seq, rooms, agents, logs, index }
+    }
+
+    pub(super) fn load(&mut self, key: RecordKey, value: &[u8]) -> io::Result<()> {
+        match key.table {
+            table::ROOMS => {
+                let room = self.rooms.load(key.id, value)?;
+                self.index.room_ids.insert(room.name.clone(), RoomId(key.id));
+            }
+            table::AGENTS => {
+                self.index.add_agent(AgentId(key.id), self.agents.load(key.id, value)?)
+            }
+            table::LOG_HEADS => self.logs.load(key.id, value)?,
+            _ => return Err(key.unknown()),
+        }
+        Ok(())
+    }
+
+    pub(super) fn capture(&mut self, changes: &mut Changes) {
+        let scope = self.id.0;
+        if self.captured_seq.replace(self.head.last_seq) != Some(self.head.last_seq) {
+            changes
+                .put(RecordKey { table: table::PROJECT_HEADS, scope, id: 0 }.encode(), &self.head);
+        }
+        self.rooms.capture(scope, changes);
+        self.agents.capture(scope, changes);
+        self.logs.capture(scope, changes);
+    }
+
+    pub(super) fn agent(&self, id: AgentId) -> &Agent {
+        self.agents.get(id.0).expect("agents are never removed")
+    }
+
+    pub(super) fn agent_mut(&mut self, id: AgentId) -> &mut Agent {
+        self.agents.get_mut(id.0).expect("agents are never removed")
+    }
+
+    pub(super) fn room(&self, id: RoomId) -> &Room {
+        self.rooms.get(id.0).expect("rooms are never removed")
+    }
+
+    pub fn handle(&self, id: AgentId) -> String {
+        self.agent(id).handle(&self.head.name).to_string()
+    }
+
+    pub fn room_name(&self, id: RoomId) -> &Name {
+        &self.room(id).name
+    }
+
+    pub fn room_named(&self, name: &Name) -> Result<RoomId> {
+        self.index.room_ids.get(name).copied().ok_or_else(|| {
+            let rooms = self.rooms.from(0).map(|(_, room)| (room.name.as_str(), &room.name));
+            Error::not_found(format!(
+                "There is no room \"{name}\" in \"{}\".{} list_rooms shows them, and create_room \
+                 makes one.",
+                self.head.name,
+                did_you_mean(near(name.as_str(), rooms)),
+            ))
+        })
+    }
+
+    pub fn members(&self, room: RoomId) -> &BTreeSet<AgentId> {
+        static NOBODY: BTreeSet<AgentId> = BTreeSet::new();
+        self.index.members.get(&room).unwrap_or(&NOBODY)
+    }
+
+    /// What is committed of the agent's progress. Nothing, if this replica has not heard of it.
+    pub fn progress(&self, id: AgentId) -> Progress {
+        self.agents.get(id.0).map(|agent| agent.progress).unwrap_or_default()
+    }
+
+    pub(super) fn advance(&mut self, id: AgentId, progress: Progress) {
+        if let Some(agent) = self.agents.get_mut(id.0) {
+            agent.advance(progress);
+        }
+    }
+
+    /// How many rows have ever been due to the agent.
+    pub(super) fn due(&self, id: AgentId) -> u64 {
+        let agent = self.agent(id);
+        let logs = agent.rooms().map(LogId::Room).chain([LogId::Inbox(id)]);
+        let counted: u64 = logs.map(|log| self.logs.head(log).count).sum();
+        counted.saturating_add_signed(agent.due_offset)
+    }
+
+    pub(super) fn add_room(&mut self, name: Name, topic: Option<String>) -> RoomId {
+        let id = RoomId(self.rooms.next_id());
+        self.index.room_ids.insert(name.clone(), id);
+        self.rooms.insert(id.0, Room { name, topic });
+        id
+    }
+
+    pub(super) fn add_agent(&mut self, agent: Agent) -> AgentId {
+        let id = AgentId(self.agents.next_id());
+        self.index.add_agent(id, &agent);
+        self.agents.insert(id.0, agent);
+        id
+    }
+
+    pub(super) fn subscribe(&mut self, id: AgentId, room: RoomId) {
+        if self.index.members.entry(room).or_default().insert(id) {
+            let head = self.logs.head(LogId::Room(room));
+            let agent = self.agent_mut(id);
+            agent.due_offset -= head.count.cast_signed();
+            agent.subscriptions.push(Subscription {
+                room,
+                after_seq: head.last_seq,
+                until_seq: None,
+            });
+        }
+    }
+
+    pub(super) fn unsubscribe(&mut self, id: AgentId, room: RoomId) {
+        if self.index.members.entry(room).or_default().remove(&id) {
+            let head = self.logs.head(LogId::Room(room));
+            let agent = self.agent_mut(id);
+            agent.due_offset += head.count.cast_signed();
+            let read_seq = agent.progress.acknowledged.seq;
+            agent.subscriptions.retain_mut(|stay| {
+                if stay.room != room || stay.until_seq.is_some() {
+                    return true;
+                }
+                stay.until_seq = Some(head.last_seq);
+                head.last_seq > stay.after_seq.max(read_seq)
+            });
+        }
+    }
+}

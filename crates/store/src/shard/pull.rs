@@ -1,0 +1,72 @@
+//! An agent's mail: its rooms and its inbox, merged in `seq` order up to one applied `seq`.
+
+use hubbub_model::{AgentId, PageBuilder, PageSize, Position, Row};
+
+use super::rows::Rows;
+use super::{Project, ProjectRef, Shard};
+use crate::log::{Chunks, Direction, LogId, Merge, Scan, Tags};
+use crate::{Reach, ReadError, Replica};
+
+#[derive(Debug)]
+pub struct Pulled {
+    pub rows: Vec<Row>,
+    pub next: Position,
+    pub truncated: bool,
+}
+
+impl Project {
+    /// The position after every row that is due to the agent so far.
+    pub fn end_of_mail(&self, id: AgentId) -> Position {
+        Position { seq: self.head.last_seq, count: self.due(id) }
+    }
+
+    /// A scan of each log that has mail for the agent after `seq`. Quiet rooms cost no read.
+    fn mail_after(&self, id: AgentId, seq: u64) -> Vec<Scan> {
+        let stays = self.agent(id).subscriptions.iter().map(|stay| {
+            (LogId::Room(stay.room), stay.after_seq.max(seq), stay.until_seq, Tags::Except(id.0))
+        });
+        stays
+            .chain([(LogId::Inbox(id), seq, None, Tags::All)])
+            .filter_map(|(log, after, until, tags)| {
+                let until = until.unwrap_or_else(|| self.logs.head(log).last_seq);
+                (after < until).then(|| Scan::new(log, after + 1..=until, Direction::Forward, tags))
+            })
+            .collect()
+    }
+}
+
+impl Replica<Shard> {
+    pub fn pull(
+        &self,
+        project: &ProjectRef,
+        agent: AgentId,
+        from: Position,
+        size: PageSize,
+        reach: Reach,
+    ) -> Result<Pulled, ReadError> {
+        let (end, scans) = self.state().with_project(project, |project| {
+            (project.end_of_mail(agent), project.mail_after(agent, from.seq))
+        });
+        let chunks = Chunks { replica: self, project: project.id, reach };
+        let readers = [agent];
+        let (mut mail, mut rows) = (Merge::new(scans), Rows::new(chunks, &readers));
+        let mut page = PageBuilder::new(size);
+        let mut next = from;
+        // The count says when the mail is exhausted, which saves stepping over the agent's own rows.
+        while next.count < end.count
+            && let Some((log, entry)) = mail.next(chunks)?
+        {
+            let seq = entry.seq;
+            if !page.push(rows.get(log, entry)?.row) {
+                return Ok(Pulled { rows: page.finish(), next, truncated: true });
+            }
+            next = Position { seq, count: next.count + 1 };
+        }
+        // Not the project's last seq: that would tell of rows that the agent may not read.
+        Ok(Pulled {
+            rows: page.finish(),
+            next: Position { count: end.count, ..next },
+            truncated: false,
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! A group's snapshot on disk: segment files of sealed values, each written once, and one file,
+//! `current`, with the mark, the records that change and the list of segments.
+//!
+//! A new snapshot adds a segment and replaces `current`, so it costs what changed, not what is
+//! stored. The replacement is the commit point.
+
+pub mod stream;
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use self::stream::{Pair, Reader, Writer};
+use crate::database::{file_name, keep_only, replace_durably, sync_folder};
+use crate::{Mark, codec, damaged, keys};
+
+const CURRENT_FILE: &str = "current";
+/// In `current`, the key of the list of segments. It sorts after every key of the state.
+const SEGMENTS_KEY: [u8; 1] = [0xff];
+const SEGMENT_BYTES_MAX: u64 = 64 << 20;
+const BUFFER_BYTES: usize = 256 << 10;
+
+type FileWriter = Writer<BufWriter<NamedTempFile>>;
+
+#[derive(Debug, Clone)]
+pub struct Snapshot {
+    folder: PathBuf,
+    pub mark: Mark,
+    segments: Vec<String>,
+}
+
+impl Snapshot {
+    /// The snapshot in `folder`, if there is one. What an interrupted one left is deleted.
+    pub fn open(folder: &Path) -> io::Result<Option<Self>> {
+        fs::create_dir_all(folder)?;
+        folder.ancestors().skip(1).take(2).try_for_each(sync_folder)?;
+        let current = folder.join(CURRENT_FILE);
+        if !current.try_exists()? {
+            return keep_only(folder, |_| false).map(|()| None);
+        }
+        let (mut mark, mut segments) = (None, Vec::<String>::new());
+        for pair in read_file(&current)? {
+            match pair? {
+                (key, value) if key == keys::MARK => mark = Some(codec::decode(&value)?),
+                (key, value) if key == SEGMENTS_KEY => segments = codec::decode(&value)?,
+                _ => {}
+            }
+        }
+        keep_only(folder, |name| name == CURRENT_FILE || segments.iter().any(|kept| kept == name))?;
+        let mark =
+            mark.ok_or_else(|| damaged(format_args!("{} has no mark", current.display())))?;
+        Ok(Some(Self { folder: folder.to_owned(), mark, segments }))
+    }
+
+    /// Every pair of the state. `current` is opened at once, so a later snapshot cannot mix in.
+    pub fn pairs(&self) -> io::Result<impl Iterator<Item = io::Result<Pair>> + Send + use<>> {
+        let is_state =
+            |pair: &io::Result<Pair>| !matches!(pair, Ok((key, _)) if *key == SEGMENTS_KEY);
+        let current = read_file(&self.folder.join(CURRENT_FILE))?.filter(is_state);
+        let paths: Vec<PathBuf> = self.segments.iter().map(|name| self.folder.join(name)).collect();
+        Ok(current.chain(paths.into_iter().flat_map(|path| {
+            let (reader, error) =
+                read_file(&path).map_or_else(|e| (None, Some(e)), |r| (Some(r), None));
+            reader.into_iter().flatten().chain(error.map(Err))
+        })))
+    }
+
+    pub fn delete(self) -> io::Result<()> {
+        fs::remove_file(self.folder.join(CURRENT_FILE))?;
+        sync_folder(&self.folder)?;
+        self.delete_segments_but(&[])
+    }
+
+    /// Deletes the segments that a later snapshot does not share.
+    pub fn give_way_to(self, later: &Self) -> io::Result<()> {
+        self.delete_segments_but(&later.segments)
+    }
+
+    fn delete_segments_but(&self, kept: &[String]) -> io::Result<()> {
+        let mut unused = self.segments.iter().filter(|name| !kept.contains(name));
+        unused.try_for_each(|name| fs::remove_file(self.folder.join(name)))
+    }
+}
+
+fn read_file(path: &Path) -> io::Result<Reader<BufReader<File>>> {
+    let named =
+        |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
+    let file = File::open(path).map_err(named)?;
+    Reader::new(BufReader::with_capacity(BUFFER_BYTES, file), path.display())
+}
+
+/// A snapshot being written. Dropping it deletes its files.
+pub struct Draft {
+    folder: PathBuf,
+    mark: Option<Mark>,
+    current: FileWriter,
+    inherited: Vec<String>,
+    finished: Vec<tempfile::TempPath>,
+    open: Option<FileWriter>,
+}
+
+impl Draft {
+    /// A snapshot that starts with all the sealed values of `base`.
+    pub fn new(folder: &Path, base: Option<&Snapshot>) -> io::Result<Self> {
+        Ok(Self {
+            folder: folder.to_owned(),
+            mark: None,
+            current: create_file(folder, "draft-")?,
+            inherited: base.map(|base| base.segments.clone()).unwrap_or_default(),
+            finished: Vec::new(),
+            open: None,
+        })
+    }
+
+    pub fn put(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
+        if key == keys::MARK {
+            self.mark = Some(codec::decode(value)?);
+        }
+        if !keys::is_sealed(key) {
+            return self.current.put(key, value);
+        }
+        let segment = match &mut self.open {
+            Some(segment) => segment,
+            None => self.open.insert(create_file(&self.folder, "segment-")?),
+        };
+        segment.put(key, value)?;
+        if segment.size_bytes >= SEGMENT_BYTES_MAX { self.finish_segment() } else { Ok(()) }
+    }
+
+    fn finish_segment(&mut self) -> io::Result<()> {
+        if let Some(segment) = self.open.take() {
+            let file = segment.finish()?.into_inner()?;
+            file.as_file().sync_all()?;
+            self.finished.push(file.into_temp_path());
+        }
+        Ok(())
+    }
+
+    pub fn commit(mut self) -> io::Result<Snapshot> {
+        self.finish_segment()?;
+        let mark = self.mark.ok_or_else(|| damaged("a snapshot has no mark"))?;
+        let mut segments = self.inherited;
+        for segment in self.finished {
+            segments.push(file_name(&segment.keep()?));
+        }
+        sync_folder(&self.folder)?;
+        self.current.put(&SEGMENTS_KEY, &codec::encode(&segments))?;
+        replace_durably(self.current.finish()?.into_inner()?, &self.folder, CURRENT_FILE)?;
+        Ok(Snapshot { folder: self.folder, mark, segments })
+    }
+}
+
+fn create_file(folder: &Path, prefix: &str) -> io::Result<FileWriter> {
+    let file = tempfile::Builder::new().prefix(prefix).rand_bytes(12).tempfile_in(folder)?;
+    Writer::new(BufWriter::with_capacity(BUFFER_BYTES, file))
+}
