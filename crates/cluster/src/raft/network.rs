@@ -1,0 +1,182 @@
+//! Raft's messages between replicas: how they are sent, and how they are answered.
+
+use std::{io, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures::{FutureExt, Stream, StreamExt, TryFutureExt, future::BoxFuture, stream::BoxStream};
+use hubbub_proto::Kind;
+use openraft::{
+    EmptyNode, RaftNetworkFactory, RaftNetworkV2,
+    errors::{RPCError, ReplicationClosed, StreamingError, Unreachable},
+    network::RPCOption,
+    raft::{
+        AppendEntriesRequest, AppendResult, SnapshotResponse, StreamAppendResult,
+        TransferLeaderRequest, TransferLeaderResponse, VoteRequest, VoteResponse,
+    },
+    type_config::alias::SnapshotOf,
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Group, Types, Vote, apply::SnapshotData, snapshot};
+use crate::{
+    GroupId, NodeId,
+    codec::{decode, encode},
+    net::{Lane, Peers, Session},
+};
+
+/// Appends sent ahead of their answers, so that an entry never waits behind a commit notice.
+const APPENDS_IN_FLIGHT_MAX: usize = 4;
+/// For a peer that is connected but stuck. Keep-alives find one that is gone much sooner.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Network {
+    pub group: GroupId,
+    pub peers: Arc<Peers>,
+}
+
+impl RaftNetworkFactory<Types> for Network {
+    type Network = Replica;
+
+    async fn new_client(&mut self, target: NodeId, _: &EmptyNode) -> Replica {
+        Replica { group: self.group, peers: self.peers.clone(), target }
+    }
+}
+
+pub struct Replica {
+    group: GroupId,
+    peers: Arc<Peers>,
+    target: NodeId,
+}
+
+impl Replica {
+    async fn session(&self) -> Result<Arc<Session>, Unreachable<Types>> {
+        self.peers.session(self.target, Lane::Raft).await.map_err(Unreachable::from_string)
+    }
+
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        request: impl Serialize,
+    ) -> Result<T, RPCError<Types>> {
+        ask(&self.session().await?, kind, self.group, encode(&request)).await
+    }
+}
+
+/// Queues the request before it returns, which keeps appends in order.
+fn ask<T: DeserializeOwned>(
+    session: &Arc<Session>,
+    kind: Kind,
+    group: GroupId,
+    request: Bytes,
+) -> impl Future<Output = Result<T, RPCError<Types>>> + Send + use<T> {
+    let answer = tokio::time::timeout(ANSWER_TIMEOUT, session.ask(kind, group, request));
+    answer.map(|answer| answer?).map_err(|error: io::Error| Unreachable::new(&error).into())
+}
+
+fn appended(result: StreamAppendResult<Types>) -> AppendResult<Types> {
+    result.map_err(Into::into)
+}
+
+impl RaftNetworkV2<Types> for Replica {
+    type SnapshotData = SnapshotData;
+
+    async fn append_entries(
+        &mut self,
+        request: AppendEntriesRequest<Types>,
+        _: RPCOption,
+    ) -> Result<AppendResult<Types>, RPCError<Types>> {
+        self.ask(Kind::Append, request).await.map(appended)
+    }
+
+    fn stream_append<'s, S>(
+        &'s mut self,
+        requests: S,
+        _: RPCOption,
+    ) -> BoxFuture<
+        's,
+        Result<BoxStream<'s, Result<AppendResult<Types>, RPCError<Types>>>, RPCError<Types>>,
+    >
+    where
+        S: Stream<Item = AppendEntriesRequest<Types>> + Send + Unpin + 'static,
+    {
+        Box::pin(async move {
+            let (session, group) = (self.session().await?, self.group);
+            let send = move |request| {
+                ask(&session, Kind::Append, group, encode(&request)).map_ok(appended)
+            };
+            Ok(requests.map(send).buffered(APPENDS_IN_FLIGHT_MAX).boxed())
+        })
+    }
+
+    async fn vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.ask(Kind::Vote, request).await
+    }
+
+    async fn pre_vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.ask(Kind::PreVote, request).await
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
+        self.ask(Kind::TransferLeader, request).await
+    }
+
+    async fn full_snapshot(
+        &mut self,
+        vote: Vote,
+        snapshot: SnapshotOf<Types, SnapshotData>,
+        cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
+        _: RPCOption,
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
+        let SnapshotData::Held(machine) = snapshot.snapshot else {
+            return Err(Unreachable::from_string("only an installed snapshot can be sent").into());
+        };
+        let session = self.session().await?;
+        tokio::select! {
+            closed = cancel => Err(closed.into()),
+            sent = snapshot::send(&session, self.group, vote, machine) => sent.map_err(|error| {
+                tracing::warn!(group = %self.group, node = self.target, %error, "cannot send a snapshot");
+                Unreachable::new(&error).into()
+            }),
+        }
+    }
+}
+
+impl Group {
+    /// Answers another replica.
+    pub(crate) async fn answer(&self, kind: Kind, request: Bytes) -> io::Result<Bytes> {
+        fn encoded(result: Result<impl Serialize, impl ToString>) -> io::Result<Bytes> {
+            result
+                .map(|answer| encode(&answer))
+                .map_err(|error| io::Error::other(error.to_string()))
+        }
+        match kind {
+            Kind::Append => {
+                let result = self.raft.append_entries(decode(&request)?).await;
+                encoded(
+                    result
+                        .map(|result| -> StreamAppendResult<Types> { result.map_err(Into::into) }),
+                )
+            }
+            Kind::Vote => encoded(self.raft.vote(decode(&request)?).await),
+            Kind::PreVote => encoded(self.raft.pre_vote(decode(&request)?).await),
+            Kind::TransferLeader => {
+                encoded(self.raft.handle_transfer_leader(decode(&request)?).await)
+            }
+            Kind::Snapshot => encoded(snapshot::receive(self, decode(&request)?).await),
+            Kind::SnapshotChunk => encoded(self.transfers.feed(decode(&request)?).await),
+            _ => Err(io::Error::other(format!("{kind:?} is not a request"))),
+        }
+    }
+}
