@@ -100,6 +100,7 @@ impl Node {
                         MachineGate::new(machine),
                         topology.clone(),
                         peers.clone(),
+                        options.snapshot_after_entries.unwrap_or(50_000),
                     )
                     .await?,
                 );

@@ -3,6 +3,7 @@
 use std::{
     fmt,
     net::{IpAddr, SocketAddr},
+    time::Duration,
 };
 
 use crate::StartError;
@@ -19,6 +20,12 @@ pub struct Options {
     pub zone: Option<String>,
     /// Without it, or without seeds, the node is a cluster of one and opens no port.
     pub peering: Option<Peering>,
+    /// How long a node is gone before its replicas are rebuilt elsewhere. By default 10 minutes.
+    pub replace_after: Option<Duration>,
+    /// How many log entries lie between two snapshots at most. By default 50,000.
+    pub snapshot_after_entries: Option<u64>,
+    /// The newest rules that the machines can apply. See [`Cluster::rules`](crate::Cluster::rules).
+    pub rules: u32,
 }
 
 #[derive(Clone)]
@@ -54,6 +61,7 @@ impl Options {
             node_name: trimmed(self.node_name),
             zone: trimmed(self.zone),
             peering: peering.flatten(),
+            ..self
         })
     }
 

@@ -48,7 +48,7 @@ pub struct Group {
     snapshot_due: Arc<Notify>,
 }
 
-fn config(group: GroupId) -> io::Result<Config> {
+fn config(group: GroupId, snapshot_after_entries: u64) -> io::Result<Config> {
     let config = Config {
         cluster_name: group.to_string(),
         heartbeat_interval: HEARTBEAT_INTERVAL.as_millis() as u64,
@@ -59,8 +59,8 @@ fn config(group: GroupId) -> io::Result<Config> {
         election_timeout_max: 350,
         enable_pre_vote: Some(true),
         backoff: Some("10ms 20ms ...200ms".into()),
-        snapshot_policy: SnapshotPolicy::LogsSinceLast(50_000),
-        max_in_snapshot_log_to_keep: 256,
+        snapshot_policy: SnapshotPolicy::LogsSinceLast(snapshot_after_entries),
+        max_in_snapshot_log_to_keep: (snapshot_after_entries / 4).min(256),
         // A transfer takes as long as it takes. The transport notices a dead peer.
         install_snapshot_timeout: 24 * 60 * 60 * 1000,
         ..Config::default()
@@ -99,6 +99,7 @@ impl Group {
         machine: MachineGate,
         topology: watch::Sender<Arc<Topology>>,
         peers: Arc<Peers>,
+        snapshot_after_entries: u64,
     ) -> io::Result<Self> {
         if let Some(mark) = machine.inline(|machine| Ok(machine.mark()))? {
             if log.read_vote().await?.is_none() {
@@ -114,7 +115,7 @@ impl Group {
         let snapshot_due = applier.snapshot_due.clone();
         let raft = Raft::new(
             peers.directory.own_id,
-            config(id)?.into(),
+            config(id, snapshot_after_entries)?.into(),
             Network { group: id, peers },
             log,
             applier,

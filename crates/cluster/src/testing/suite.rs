@@ -1,4 +1,4 @@
-//! Checks for implementations of [`Machine`].
+//! openraft's own checks of a log and a state machine.
 
 use std::{io, path::Path, sync::Arc};
 
