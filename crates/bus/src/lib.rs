@@ -1,1 +1,27 @@
-//! The hubbub bus as a library: actors, routing and the Bus handle.
+//! The hubbub bus as a library. [`Bus`] is one node: start it, authenticate a token, and call any
+//! operation of [`hubbub_model::ops`].
+//!
+//! A call has two halves. `front` runs on the node that the caller reached: it checks the token and
+//! the limits, works out who is speaking, and sends a `request` to the leader of the project's
+//! shard. `leader` runs there, and serves it through the project's room and cursor actors.
+
+mod admin_token;
+mod bus;
+mod caller;
+mod front;
+mod leader;
+mod node;
+mod options;
+mod replicas;
+mod request;
+
+pub use admin_token::ADMIN_TOKEN_FILE;
+pub use bus::Bus;
+pub use caller::Caller;
+pub use front::Perform;
+pub use hubbub_cluster::{Options as ClusterOptions, Peering, StartError};
+pub use options::Options;
+
+fn now() -> hubbub_model::Moment {
+    std::time::SystemTime::now().into()
+}

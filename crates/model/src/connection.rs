@@ -8,8 +8,9 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
+use sha2::{Digest, Sha256};
 
-use crate::{AgentRef, Error, Name, Result};
+use crate::{AgentRef, Error, Name, Result, TokenId};
 
 /// Carries a [`RequestId`].
 pub const REQUEST_HEADER: &str = "hubbub-request";
@@ -89,6 +90,15 @@ pub struct RequestId {
     pub number: u64,
     /// The origin has stopped retrying every number below this.
     pub floor: u64,
+}
+
+impl RequestId {
+    /// A client's id as the cluster keeps it, so that no token can use up or read another's.
+    pub fn of_token(self, token: TokenId) -> Self {
+        let digest = Sha256::digest([token.0, self.origin].map(u64::to_le_bytes).as_flattened());
+        let origin = digest.iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte));
+        Self { origin, ..self }
+    }
 }
 
 impl From<[u64; 3]> for RequestId {

@@ -99,11 +99,8 @@ pub(crate) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-pub(crate) fn replace_durably(
-    file: tempfile::NamedTempFile,
-    folder: &Path,
-    name: &str,
-) -> io::Result<()> {
+/// Puts a finished temporary file in place, so that a power loss leaves the old or the new.
+pub fn replace_durably(file: tempfile::NamedTempFile, folder: &Path, name: &str) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(folder.join(name))?;
     sync_folder(folder)

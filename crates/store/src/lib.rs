@@ -16,6 +16,7 @@ mod snapshot;
 mod table;
 
 pub use control::Control;
+pub use database::replace_durably;
 pub use log::{Reach, ReadError};
 pub use replica::{Applied, Envelope, IdempotencyKey, Mark, Replica, Staged, State};
 pub use shard::Shard;

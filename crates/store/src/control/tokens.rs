@@ -49,12 +49,16 @@ impl Token {
     }
 }
 
-impl Grant<'_> {
+impl<'a> Grant<'a> {
     /// The live tokens from `first_id` on that this one may see and revoke.
-    pub fn tokens(&self, first_id: u64, now: Moment) -> impl Iterator<Item = (u64, TokenInfo)> {
+    pub fn tokens(
+        self,
+        first_id: u64,
+        now: Moment,
+    ) -> impl Iterator<Item = (u64, TokenInfo)> + use<'a> {
         let live = self.control.tokens.from(first_id);
         live.filter_map(move |(id, _)| self.control.grant(TokenId(id), now).ok())
-            .filter(|other| self.manages(other.id, other.token))
+            .filter(move |other| self.manages(other.id, other.token))
             .map(|other| (other.id.0, other.info()))
     }
 

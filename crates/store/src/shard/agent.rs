@@ -6,6 +6,7 @@ use hubbub_model::{AccountId, Handle, Moment, Name, Position, ProcessId, RoomId,
 use serde::{Deserialize, Serialize};
 
 const ONLINE_FOR: Duration = Duration::from_secs(45);
+const OUSTED_MAX: usize = 8;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Agent {
@@ -19,6 +20,8 @@ pub(super) struct Agent {
     pub seat: Seat,
     /// The stdio process that last joined under this name.
     pub process: Option<ProcessId>,
+    /// The last few processes that lost the name to another, so that one which slept is told.
+    pub ousted: Vec<ProcessId>,
     /// How often the name has been taken over.
     pub takeovers: u64,
     /// It is offline until it is seen after this.
@@ -77,6 +80,7 @@ impl Agent {
             harness: None,
             seat: Seat::default(),
             process: None,
+            ousted: Vec::new(),
             takeovers: 0,
             left_at: Moment(0),
             enrolled: false,
@@ -108,6 +112,12 @@ impl Agent {
         self.progress = self.progress.merge(progress);
         let read_seq = self.progress.acknowledged.seq;
         self.subscriptions.retain(|stay| stay.until_seq.is_none_or(|until| until > read_seq));
+    }
+
+    pub fn pass_to(&mut self, process: Option<ProcessId>) {
+        self.ousted.extend(std::mem::replace(&mut self.process, process));
+        self.ousted.retain(|ousted| Some(*ousted) != process);
+        self.ousted.drain(..self.ousted.len().saturating_sub(OUSTED_MAX));
     }
 
     pub fn seen_at(&mut self, at: Moment) {

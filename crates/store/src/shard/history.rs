@@ -3,13 +3,16 @@
 use std::io;
 use std::ops::RangeInclusive;
 
-use hubbub_model::{AgentId, Moment, Name, PageBuilder, PageSize, RoomId, Row};
+use hubbub_model::{AgentId, Error, Moment, Name, PageBuilder, PageSize, RoomId, Row};
 use serde::{Deserialize, Serialize};
 
 use super::rows::{Rows, StoredRow, no_such_row};
 use super::{Project, ProjectRef, Purpose, Shard, Voice};
 use crate::log::{Chunks, Direction, LogId, Merge, Scan, Tags};
 use crate::{Reach, ReadError, Replica};
+
+/// From here up, a number may be a date such as 20270131, or a Unix time.
+const DATE_AS_NUMBER_MIN: u64 = 19_700_101;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum Since {
@@ -95,6 +98,12 @@ impl Replica<Shard> {
         let visible = self.visible(project, voice, query.room.as_ref())?;
         let chunks = Chunks { replica: self, project: project.id, reach };
         let mut after = match query.since {
+            Since::Seq(seq) if seq > visible.last_seq && seq >= DATE_AS_NUMBER_MIN => {
+                return Err(ReadError::Refused(Error::invalid_argument(format!(
+                    "`since` {seq} is read as a seq, and there is no such row. For an instant, \
+                     write 2027-01-31 or 2027-01-31T08:00:00Z."
+                ))));
+            }
             Since::Seq(seq) => seq,
             Since::Instant(at) => last_seq_before(chunks, at, visible.last_seq)?,
         };

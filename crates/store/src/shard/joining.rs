@@ -4,7 +4,7 @@ use hubbub_model::ops::{CreateRoom, Join, Joined, Leave, Left, RoomInfo};
 use hubbub_model::{AgentId, Error, Limits, Moment, Name, ProcessId, Result, Seat};
 use serde::{Deserialize, Serialize};
 
-use super::agent::Presence;
+use super::agent::{Agent, Presence};
 use super::voice::Party;
 use super::{Project, Purpose, Role, Voice};
 
@@ -34,15 +34,22 @@ impl Project {
         Some((id, self.agent(id).process))
     }
 
-    /// Who holds the name: the process that last joined, and the number of takeovers so far.
-    pub fn tenure(&self, id: AgentId) -> (Option<ProcessId>, u64) {
+    pub fn takeovers(&self, id: AgentId) -> u64 {
+        self.agent(id).takeovers
+    }
+
+    /// Whether the process has lost the name, which had been taken over `takeovers_then` times when
+    /// the process began to attend.
+    pub fn is_superseded(&self, id: AgentId, process: ProcessId, takeovers_then: u64) -> bool {
         let agent = self.agent(id);
-        (agent.process, agent.takeovers)
+        agent.ousted.contains(&process)
+            || (agent.takeovers > takeovers_then && agent.process != Some(process))
     }
 
     pub fn has_left(&self, id: AgentId, presence: Presence) -> bool {
-        let agent = self.agent(id);
-        agent.progress.merge(presence.progress).last_seen <= agent.left_at
+        let has_left =
+            |agent: &Agent| agent.progress.merge(presence.progress).last_seen <= agent.left_at;
+        self.agents.get(id.0).is_none_or(has_left)
     }
 
     pub(super) fn join(
@@ -83,7 +90,7 @@ impl Project {
         if !seat.is_unknown() {
             agent.seat = seat;
         }
-        agent.process = process;
+        agent.pass_to(process);
         agent.takeovers += u64::from(holder.is_some());
         agent.left_at = Moment(0);
         agent.advance(occupancy.presence.progress);

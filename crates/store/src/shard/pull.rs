@@ -16,8 +16,14 @@ pub struct Pulled {
 
 impl Project {
     /// The position after every row that is due to the agent so far.
-    pub fn end_of_mail(&self, id: AgentId) -> Position {
+    fn end_of_mail(&self, id: AgentId) -> Position {
         Position { seq: self.head.last_seq, count: self.due(id) }
+    }
+
+    /// Whether a pull could have returned this position.
+    pub fn has_reached(&self, id: AgentId, position: Position) -> bool {
+        let end = self.end_of_mail(id);
+        position.seq <= end.seq && position.count <= end.count
     }
 
     /// A scan of each log that has mail for the agent after `seq`. Quiet rooms cost no read.

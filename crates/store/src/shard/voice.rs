@@ -104,6 +104,10 @@ impl Project {
         }
     }
 
+    pub fn knows_all(&self, audience: &[AgentRef], humans: &[(AccountId, Name)]) -> bool {
+        audience.iter().all(|written| self.addressee(written, humans).is_ok())
+    }
+
     /// The one agent that `written` means. `humans` are members who may have no record yet.
     pub(super) fn addressee(
         &self,

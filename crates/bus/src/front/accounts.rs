@@ -1,0 +1,152 @@
+//! Projects, members and tokens: writes to the control group, and reads of this node's copy.
+
+use hubbub_cluster::{GroupId, SHARDS};
+use hubbub_model::ops::{
+    Member, MemberAdd, MemberList, MemberRemove, Members, More, NewToken, ProjectCreate,
+    ProjectInfo, ProjectList, Projects, Revoked, TokenCreate, TokenInfo, TokenList, TokenRevoke,
+    Tokens,
+};
+use hubbub_model::{CursorKind, Error, Limits, ProjectId, RequestId, Result, TokenId};
+use hubbub_store::control::{Action, Command, TokenHash};
+use hubbub_store::{Control, IdempotencyKey};
+use serde::de::DeserializeOwned;
+
+use super::{Call, Perform};
+use crate::admin_token::secret_from;
+use crate::now;
+use crate::request::Request;
+
+/// For lists that belong to no project.
+const NO_PROJECT: ProjectId = ProjectId(0);
+
+impl Call<'_> {
+    async fn act<T: DeserializeOwned>(
+        &self,
+        of_client: Option<RequestId>,
+        key: Option<IdempotencyKey>,
+        action: Action,
+    ) -> Result<T> {
+        let (once, _in_flight) = self.node.once(GroupId::CONTROL, of_client, key);
+        let request = Request::Control(once, Command::By(self.caller.token, action));
+        let outcome = self.node.write(GroupId::CONTROL, &request).await?;
+        // The write stands either way. This makes it hold at once for the caller's next call here.
+        let _ = self.node.catch_up().await;
+        Ok(outcome)
+    }
+
+    async fn project_to_manage(&self) -> Result<ProjectId> {
+        let name = self.caller.project(&self.common)?;
+        self.granted(|grant| Ok(grant.project_to_manage(name)?.0)).await
+    }
+
+    /// A page of what `list` finds from an id on, with every earlier write in it.
+    async fn list<T>(
+        &self,
+        list: (ProjectId, CursorKind),
+        (cursor, limit): (Option<String>, Option<usize>),
+        items: impl for<'a> Fn(&'a Control, u64) -> Result<Items<'a, T>>,
+    ) -> Result<(Vec<T>, More)> {
+        self.node.catch_up().await?;
+        let (first_id, limit) = self.list_page(list, cursor.as_deref(), limit)?;
+        let control = self.node.replicas.control.state();
+        control.grant(self.caller.token, now())?;
+        Ok(self.node.seal(list.0, list.1).page_list(items(&control, first_id)?, limit))
+    }
+}
+
+type Items<'a, T> = Box<dyn Iterator<Item = (u64, T)> + 'a>;
+
+impl Perform for ProjectCreate {
+    async fn perform(self, call: Call<'_>) -> Result<ProjectInfo> {
+        let key = call.key((), &self);
+        let action = Action::CreateProject { name: self.slug, shards: SHARDS };
+        call.act(call.client_request(), key, action).await
+    }
+}
+
+impl Perform for ProjectList {
+    async fn perform(self, call: Call<'_>) -> Result<Projects> {
+        let (list, token) = ((NO_PROJECT, CursorKind::Projects), call.caller.token);
+        let page = call.list(list, (self.cursor, self.limit), |control, first_id| {
+            let reached = control.grant(token, now())?.projects();
+            let later = reached.filter(move |(id, _)| id.0 >= first_id);
+            Ok(Box::new(later.map(|(id, project)| (id.0, control.project_info(project)))))
+        });
+        page.await.map(|(projects, more)| Projects { projects, more })
+    }
+}
+
+impl Perform for MemberAdd {
+    async fn perform(self, call: Call<'_>) -> Result<Member> {
+        let project = call.project_to_manage().await?;
+        let key = call.key(project, &self);
+        call.act(call.client_request(), key, Action::AddMember(project, self)).await
+    }
+}
+
+impl Perform for MemberRemove {
+    async fn perform(self, call: Call<'_>) -> Result<Member> {
+        let project = call.project_to_manage().await?;
+        let key = call.key(project, &self);
+        call.act(call.client_request(), key, Action::RemoveMember(project, self)).await
+    }
+}
+
+impl Perform for MemberList {
+    async fn perform(self, call: Call<'_>) -> Result<Members> {
+        let id = call.project_to_manage().await?;
+        let page =
+            call.list((id, CursorKind::Members), (self.cursor, self.limit), |control, first| {
+                let project = control.project(id).into_iter();
+                Ok(Box::new(project.flat_map(move |project| control.members(project, first))))
+            });
+        page.await.map(|(members, more)| Members { members, more })
+    }
+}
+
+impl Perform for TokenCreate {
+    async fn perform(self, call: Call<'_>) -> Result<NewToken> {
+        Limits::check_label("expires", self.expires.as_deref())?;
+        let token = secret_from(rand::random());
+        let (hash, key) = (TokenHash::of(&token), call.key(call.caller.token, &self));
+        // A client's retry gets a new token: the first one's secret is kept nowhere.
+        let info: TokenInfo =
+            call.act(None, key, Action::CreateToken { hash, arguments: self }).await?;
+        if key.is_some() {
+            let is_ours = call.node.look_up(|control| control.authenticate(&hash, now()).map(drop));
+            is_ours.await.map_err(|_| {
+                Error::conflict(format!(
+                    "This `idempotency_key` made the token {}, whose secret cannot be shown again. \
+                     Revoke it if the secret was lost, and make another under a new key.",
+                    info.id
+                ))
+            })?;
+        }
+        Ok(NewToken { token, info })
+    }
+}
+
+impl Perform for TokenList {
+    async fn perform(self, call: Call<'_>) -> Result<Tokens> {
+        let (list, token) = ((NO_PROJECT, CursorKind::Tokens), call.caller.token);
+        let page = call.list(list, (self.cursor, self.limit), |control, first_id| {
+            let (tokens, account) =
+                (control.grant(token, now())?.tokens(first_id, now()), self.account.clone());
+            let is_asked = move |info: &TokenInfo| account.iter().all(|it| *it == info.account);
+            Ok(Box::new(tokens.filter(move |(_, info)| is_asked(info))))
+        });
+        page.await.map(|(tokens, more)| Tokens { tokens, more })
+    }
+}
+
+impl Perform for TokenRevoke {
+    async fn perform(self, call: Call<'_>) -> Result<Revoked> {
+        // The text is not repeated, since it may be a secret.
+        let id = TokenId::parse(&self.id).ok_or_else(|| {
+            Error::invalid_argument(
+                "`id` is a token's id, such as t7, as `hubbub token list` shows.",
+            )
+        })?;
+        call.act(call.client_request(), call.key((), &self), Action::RevokeToken(id)).await
+    }
+}

@@ -1,0 +1,99 @@
+//! Sending and reading rows.
+
+use hubbub_model::ops::{CheckMessages, Page, PullMessages, SendMessage, Sent};
+use hubbub_model::suggest::quoted;
+use hubbub_model::{CursorKind, CursorSeal, Error, Limits, Moment, Position, Result};
+use hubbub_store::shard::{History, HistoryQuery, Since};
+
+use super::{Call, Perform};
+use crate::now;
+use crate::request::Ask;
+
+impl Perform for SendMessage {
+    async fn perform(self, call: Call<'_>) -> Result<Sent> {
+        Limits::check("body", self.body.len(), "bytes", call.node.limits.body_bytes_max)?;
+        Limits::check("audience", self.audience.len(), "agents", Limits::AUDIENCE_MAX)?;
+        Limits::check_label("subject", self.subject.as_deref())?;
+        // The seat is not content: a retry from another working tree is the same send.
+        call.write(Self { host: None, path: None, ..self }, Ask::Send).await
+    }
+}
+
+impl Perform for PullMessages {
+    async fn perform(self, call: Call<'_>) -> Result<Page> {
+        let size = call.node.limits.page_size(self.limit, self.max_bytes)?;
+        let cursor = self.cursor.filter(|cursor| cursor.len() <= Limits::LABEL_BYTES_MAX);
+        call.wait(call.target().await?, Ask::Pull { cursor, size }, self.wait_ms).await
+    }
+}
+
+impl Perform for CheckMessages {
+    async fn perform(self, call: Call<'_>) -> Result<Page> {
+        let limits = &call.node.limits;
+        let last = self.last.map(|last| limits.page_rows("last", Some(last))).transpose()?;
+        let size = limits.page_size(self.limit.or(last), self.max_bytes)?;
+        let target = call.target().await?;
+        let seal = call.node.seal(target.project.id, CursorKind::History);
+        let History { rows, next_seq, truncated } = match (self.seq, self.offset) {
+            (Some(seq), offset) => {
+                let offset = offset.unwrap_or_default();
+                call.read(target, Ask::Row { room: self.room, seq, offset, size }).await?
+            }
+            (None, Some(1..)) => {
+                return Err(Error::invalid_argument(
+                    "`offset` is a place in one row's body, so it needs `seq`. To read the next \
+                     page, pass `next_cursor` as `cursor`.",
+                ));
+            }
+            (None, _) => {
+                let named = self.cursor.or(self.since);
+                let since = named.map_or(Ok(Since::Seq(0)), |text| since(&text, seal, now()))?;
+                let query = HistoryQuery { room: self.room, since, last, size };
+                call.wait(target, Ask::History(query), self.wait_ms).await?
+            }
+        };
+        Ok(Page::new(rows, seal.write(Position { seq: next_seq, count: 0 }), truncated))
+    }
+}
+
+/// A seq starts with a digit or `#`, an instant with a digit, and a cursor with a letter.
+fn since(text: &str, seal: CursorSeal, now: Moment) -> Result<Since> {
+    Limits::check_label("since", Some(text))?;
+    let text = text.trim();
+    if let Ok(seq) = text.trim_start_matches('#').parse() {
+        return Ok(Since::Seq(seq));
+    }
+    if let Some(position) = seal.read(text) {
+        return Ok(Since::Seq(position.seq));
+    }
+    Moment::parse(text, now).map(Since::Instant).map_err(|not_an_instant| {
+        if !text.starts_with(char::is_alphabetic) {
+            return not_an_instant;
+        }
+        Error::invalid_argument(format!(
+            "{} is not a `next_cursor` of check_messages in this project. Pass one as it came, or \
+             a seq, a date, or an age such as 15m.",
+            quoted(text)
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use hubbub_model::{AgentId, ProjectId};
+
+    use super::*;
+
+    #[test]
+    fn since_is_a_seq_a_cursor_or_an_instant() {
+        let seal = CursorSeal { cluster: 1, project: ProjectId(1), kind: CursorKind::History };
+        let read = |text: &str| since(text, seal, Moment(1_000_000));
+        let position = Position { seq: 9, count: 0 };
+        assert!(matches!(read(" 42 "), Ok(Since::Seq(42))));
+        assert!(matches!(read(&seal.write(position)), Ok(Since::Seq(9))));
+        assert!(matches!(read("15m"), Ok(Since::Instant(Moment(100_000)))));
+        let of_a_pull = CursorSeal { kind: CursorKind::Pull(AgentId(0)), ..seal }.write(position);
+        assert!(read(&of_a_pull).unwrap_err().message.contains("next_cursor"));
+        assert!(read("01/02/2027").unwrap_err().message.contains("year, month, day"));
+    }
+}

@@ -1,0 +1,151 @@
+//! The first half of every call, on the node that the caller reached.
+
+mod accounts;
+mod agents;
+mod cluster;
+mod messages;
+mod rooms;
+
+use std::time::Duration;
+
+use hubbub_cluster::GroupId;
+use hubbub_model::ops::{Common, Operation};
+use hubbub_model::{CursorKind, Name, ProjectId, RequestId, Result};
+use hubbub_store::IdempotencyKey;
+use hubbub_store::control::{Grant, Project};
+use hubbub_store::shard::{ProjectRef, Role, Voice};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::node::Node;
+use crate::request::{Ask, Once, Request};
+use crate::{Caller, now};
+
+/// An operation that [`Bus::call`](crate::Bus::call) can perform.
+pub trait Perform: Operation {
+    #[doc(hidden)]
+    fn perform(self, call: Call<'_>) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+pub struct Call<'a> {
+    pub(crate) node: &'a Node,
+    pub(crate) caller: &'a Caller,
+    pub(crate) common: Common,
+}
+
+/// Where a call goes, and who speaks there.
+struct Target {
+    group: GroupId,
+    project: ProjectRef,
+    voice: Voice,
+}
+
+impl Target {
+    fn request(self, ask: Ask) -> Request {
+        Request::Shard(self.project, self.voice, ask)
+    }
+}
+
+impl Call<'_> {
+    /// Looks something up with the caller's token, if that is still live.
+    async fn granted<T>(&self, find: impl Fn(Grant<'_>) -> Result<T>) -> Result<T> {
+        self.node.look_up(|control| find(control.grant(self.caller.token, now())?)).await
+    }
+
+    async fn target(&self) -> Result<Target> {
+        let name = self.caller.project(&self.common)?;
+        self.granted(|grant| self.target_in(grant.project(name)?)).await
+    }
+
+    fn target_in(&self, (id, project): (ProjectId, &Project)) -> Result<Target> {
+        let voice = self.caller.voice(self.common.agent.as_ref(), &project.name)?;
+        let group = GroupId(project.shard);
+        Ok(Target { group, project: ProjectRef { id, name: project.name.clone() }, voice })
+    }
+
+    fn client_request(&self) -> Option<RequestId> {
+        self.caller.connection.request.map(|id| id.of_token(self.caller.token))
+    }
+
+    /// The call's idempotency key. `speaker` keeps an account's agents apart.
+    fn key<O: Operation>(&self, speaker: impl Serialize, operation: &O) -> Option<IdempotencyKey> {
+        let key = self.common.idempotency_key.as_deref()?;
+        Some(IdempotencyKey::new(&(self.caller.account, speaker), key, &(O::NAME, operation)))
+    }
+
+    async fn write<O: Operation>(
+        &self,
+        operation: O,
+        ask: impl FnOnce(Once, O) -> Ask,
+    ) -> Result<O::Output> {
+        let target = self.target().await?;
+        let implicit = Name::AGENT;
+        let persona = target.voice.persona().unwrap_or(&implicit);
+        let persona = (target.voice.role != Role::Human).then_some(persona);
+        let key = self.key((target.project.id, persona), &operation);
+        let (once, _in_flight) = self.node.once(target.group, self.client_request(), key);
+        self.node.write(target.group, &target.request(ask(once, operation))).await
+    }
+
+    async fn read<T: DeserializeOwned>(&self, target: Target, ask: Ask) -> Result<T> {
+        self.node.read(target.group, &target.request(ask), Duration::ZERO).await
+    }
+
+    /// A read that the leader may hold. It ends as soon as the caller loses access.
+    async fn wait<T: DeserializeOwned>(
+        &self,
+        target: Target,
+        ask: Ask,
+        wait_ms: Option<u64>,
+    ) -> Result<T> {
+        let (node, wait) = (self.node, self.node.limits.wait(wait_ms));
+        let (group, project) = (target.group, target.project.name.clone());
+        let request = target.request(ask);
+        if !wait.is_zero() {
+            tokio::select! {
+                biased;
+                answer = node.read(group, &request, wait) => {
+                    return self.time_left(&project).await.and(answer);
+                }
+                lost = self.access_lost(&project) => return Err(lost),
+                () = node.draining.cancelled() => {}
+            }
+        }
+        node.read(group, &request, Duration::ZERO).await
+    }
+
+    /// How long the caller's access to the project lasts, if nobody ends it.
+    async fn time_left(&self, project: &Name) -> Result<Duration> {
+        self.granted(|grant| {
+            grant.project(Some(project))?;
+            Ok(grant.token.expires_at.map_or(Duration::MAX, |end| end.since(now())))
+        })
+        .await
+    }
+
+    async fn access_lost(&self, project: &Name) -> hubbub_model::Error {
+        let mut changes = self.node.replicas.access_changes.subscribe();
+        let mut freshness = self.node.cluster.freshness();
+        loop {
+            match self.time_left(project).await {
+                Err(lost) => return lost,
+                Ok(time_left) => tokio::select! {
+                    Ok(()) = changes.changed() => {}
+                    Ok(()) = freshness.changed() => {}
+                    () = tokio::time::sleep(time_left) => {}
+                },
+            }
+        }
+    }
+
+    /// Where a page of a list starts, and how long it is.
+    fn list_page(
+        &self,
+        (project, kind): (ProjectId, CursorKind),
+        cursor: Option<&str>,
+        limit: Option<usize>,
+    ) -> Result<(u64, usize)> {
+        let first_id = self.node.seal(project, kind).read_list(cursor)?;
+        Ok((first_id, self.node.limits.page_rows("limit", limit)?))
+    }
+}

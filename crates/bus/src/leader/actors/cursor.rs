@@ -1,0 +1,95 @@
+//! An agent's cursor. A wake-up is only a hint: each read takes all of the agent's rooms and its
+//! inbox up to one applied `seq`, so no row can be buried under a later one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hubbub_model::ops::Page;
+use hubbub_model::{AgentId, CursorKind, PageSize, Position};
+use hubbub_store::shard::Progress;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::time::{Instant, sleep_until};
+
+use super::children::Behavior;
+use crate::leader::{Served, Site};
+
+/// Acknowledgements gather for this long, and go into the log as one.
+const COMMIT_DELAY: Duration = Duration::from_millis(100);
+
+pub struct Cursor {
+    site: Arc<Site>,
+    agent: AgentId,
+    parked: Vec<Pull>,
+    /// When the next commit takes the progress, if that is still to come.
+    commit_at: Instant,
+}
+
+pub struct Pull {
+    /// By default, after the last acknowledged row.
+    pub from: Option<Position>,
+    pub size: PageSize,
+    pub may_park: bool,
+    pub reply: oneshot::Sender<Served<Page>>,
+}
+
+impl Behavior for Cursor {
+    type Id = AgentId;
+    type Work = (Pull, OwnedSemaphorePermit);
+
+    fn new(site: Arc<Site>, agent: AgentId) -> Self {
+        Self { site, agent, parked: Vec::new(), commit_at: Instant::now() }
+    }
+
+    async fn work(&mut self, (pull, _admitted): Self::Work) {
+        self.parked.retain(|parked| !parked.reply.is_closed());
+        self.serve(pull).await;
+        self.commit_soon();
+    }
+
+    async fn nudged(&mut self) {
+        for pull in std::mem::take(&mut self.parked) {
+            self.serve(pull).await;
+        }
+        self.commit_soon();
+    }
+}
+
+impl Cursor {
+    async fn serve(&mut self, pull: Pull) {
+        if pull.reply.is_closed() {
+            return;
+        }
+        let (site, agent, size) = (&self.site, self.agent, pull.size);
+        let (_, progress) = site.progress(agent);
+        let from = pull.from.unwrap_or(progress.acknowledged);
+        let read = site
+            .read_rows(move |shard, project, reach| shard.pull(project, agent, from, size, reach));
+        let pulled = match read.await {
+            Ok(pulled) if pulled.rows.is_empty() && pull.may_park => return self.parked.push(pull),
+            Ok(pulled) => pulled,
+            Err(failure) => return drop(pull.reply.send(Err(failure))),
+        };
+        let redelivered = pulled.rows.first().is_some_and(|row| row.seq <= progress.handed_seq);
+        if let Some(row) = pulled.rows.last() {
+            site.presence.advance(agent, Progress { handed_seq: row.seq, ..Progress::default() });
+        }
+        let cursor = site.node.seal(site.project.id, CursorKind::Pull(agent)).write(pulled.next);
+        let page = Page::new(pulled.rows, cursor, pulled.truncated).redelivered(redelivered);
+        let _ = pull.reply.send(Ok(page));
+    }
+
+    fn commit_soon(&mut self) {
+        if Instant::now() < self.commit_at {
+            return;
+        }
+        let (committed, known) = self.site.progress(self.agent);
+        if known != (Progress { last_seen: known.last_seen, ..committed }) {
+            self.commit_at = Instant::now() + COMMIT_DELAY;
+            let (site, agent, commit_at) = (self.site.clone(), self.agent, self.commit_at);
+            tokio::spawn(async move {
+                sleep_until(commit_at).await;
+                site.commit_progress(agent);
+            });
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! A room. Its sends gather in the group's queue and go into the log as one entry, together with
+//! those of the shard's other rooms.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use hubbub_cluster::Refusal;
+use hubbub_model::RoomId;
+use hubbub_store::shard::Action;
+use hubbub_store::{Shard, codec};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tracing::Span;
+
+use super::children::Behavior;
+use crate::leader::Site;
+use crate::leader::rate::Sender;
+use crate::request::Once;
+
+pub struct Room {
+    site: Arc<Site>,
+    id: RoomId,
+    span: Span,
+}
+
+pub struct Submission {
+    pub once: Once,
+    pub action: Action,
+    /// Whose rate it counts against.
+    pub counts_for: Option<Sender>,
+    pub admitted: OwnedSemaphorePermit,
+    pub reply: oneshot::Sender<Result<Bytes, Refusal>>,
+}
+
+impl Behavior for Room {
+    type Id = RoomId;
+    type Work = Submission;
+
+    fn new(site: Arc<Site>, id: RoomId) -> Self {
+        let room = site.look(|project| project.room_name(id).clone());
+        let span = tracing::info_span!(parent: None, "room", project = %site.project.name, %room);
+        Self { site, id, span }
+    }
+
+    async fn work(&mut self, Submission { once, action, counts_for, admitted, reply }: Submission) {
+        let admit = |sender| self.site.send_rates.lock().admit(sender, Instant::now());
+        if let Some(Err(too_fast)) = counts_for.map(admit) {
+            tracing::debug!(parent: &self.span, "refused a send over the rate");
+            let _ = reply.send(Ok(codec::encode_refusal(too_fast)));
+            return;
+        }
+        let done = move |outcome| drop((reply.send(outcome), admitted));
+        self.site.group().submit(once.seal::<Shard>(self.site.command(action)), Box::new(done));
+    }
+
+    /// The room has new rows.
+    async fn nudged(&mut self) {
+        let pulling = self.site.look(|project| {
+            let members = project.members(self.id);
+            self.site.presence.pulling(|agent| members.contains(agent))
+        });
+        tracing::debug!(parent: &self.span, cursors = pulling.len(), "new rows");
+        pulling.into_iter().for_each(|agent| self.site.wake(agent));
+    }
+}

@@ -1,0 +1,129 @@
+//! Sends and reads of rows, on their way to a room, a cursor or the store.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use hubbub_cluster::Refusal;
+use hubbub_model::ops::{Page, SendMessage};
+use hubbub_model::{AccountId, AgentRef, Name, PageBuilder, PageSize, RoomId};
+use hubbub_store::shard::{Action, History, HistoryQuery, Purpose, Voice};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::actors::{Pull, Submission};
+use super::presence::{Wait, WaitKind};
+use super::{Served, Site};
+use crate::request::Once;
+
+impl Site {
+    /// Only the rate is decided here. Every other refusal comes from the log, so that a retry is
+    /// answered like its first attempt.
+    pub async fn send(
+        self: Arc<Self>,
+        voice: Voice,
+        once: Once,
+        arguments: SendMessage,
+        is_retry: bool,
+    ) -> Result<Bytes, Refusal> {
+        let admitted = self.admit(arguments.body.len())?;
+        let humans = match &arguments.audience[..] {
+            [] => Vec::new(),
+            audience => Box::pin(self.humans_among(audience)).await,
+        };
+        let (room, agent) = self.look(|project| {
+            let room = arguments.room.as_ref().and_then(|name| project.room_named(name).ok());
+            (room, project.speaker(&voice, Purpose::Send).unwrap_or_default())
+        });
+        let counts_for = (!is_retry).then_some((voice.account, agent));
+        let action = Action::Send { voice, arguments, humans };
+        let (reply, outcome) = oneshot::channel();
+        let room = self.room(room.unwrap_or(RoomId::MAIN))?;
+        room.send(Submission { once, action, counts_for, admitted, reply });
+        outcome.await.unwrap_or(Err(Refusal::Unknown))
+    }
+
+    /// The members whom the audience may mean. One may have been added a moment ago.
+    async fn humans_among(&self, audience: &[AgentRef]) -> Vec<(AccountId, Name)> {
+        let humans = || -> Vec<_> {
+            let control = self.node.replicas.control.state();
+            let member =
+                |name: &Name| Some((control.member_named(self.project.id, name)?, name.clone()));
+            audience.iter().filter_map(|written| member(&written.name)).collect()
+        };
+        let known = humans();
+        if self.look(|project| project.knows_all(audience, &known)) {
+            return known;
+        }
+        let _ = self.node.catch_up().await;
+        humans()
+    }
+
+    pub async fn pull(
+        self: Arc<Self>,
+        voice: Voice,
+        cursor: Option<String>,
+        size: PageSize,
+        wait: Duration,
+    ) -> Served<Page> {
+        let agent = self.enrolled(voice).await?;
+        let from = self.acknowledge(agent, cursor.as_deref());
+        // Begun before the first read, so that no row can slip in unannounced between the two.
+        let _wait = Wait::begin(&self, agent, WaitKind::Pull)?;
+        let pull = async |may_park| {
+            let (reply, page) = oneshot::channel();
+            self.cursor(agent)?.send((Pull { from, size, may_park, reply }, self.admit(0)?));
+            // An actor that stopped is started again by the retry.
+            page.await.map_err(|_| Refusal::NotLeader)?
+        };
+        if !wait.is_zero()
+            && let Ok(page) = timeout(wait, pull(true)).await
+        {
+            return page;
+        }
+        pull(false).await
+    }
+
+    pub async fn history(
+        self: Arc<Self>,
+        voice: Voice,
+        query: HistoryQuery,
+        wait: Duration,
+    ) -> Served<History> {
+        let agent = self.see(&voice)?.filter(|_| !wait.is_zero());
+        let _wait = agent.map(|agent| Wait::begin(&self, agent, WaitKind::Other)).transpose()?;
+        let (until, asked) = (Instant::now() + wait, Arc::new((voice, query)));
+        let mut new_rows = self.new_rows.subscribe();
+        loop {
+            let asked = asked.clone();
+            let history = self
+                .read_rows(move |shard, project, reach| {
+                    shard.history(project, &asked.0, &asked.1, reach)
+                })
+                .await?;
+            if !history.rows.is_empty()
+                || Instant::now() >= until
+                || timeout_at(until, new_rows.changed()).await.is_err()
+            {
+                return Ok(history);
+            }
+        }
+    }
+
+    pub async fn row(
+        self: Arc<Self>,
+        voice: Voice,
+        room: Option<Name>,
+        (seq, offset): (u64, usize),
+        size: PageSize,
+    ) -> Served<History> {
+        self.see(&voice)?;
+        let row = self
+            .read_rows(move |shard, project, reach| {
+                shard.row(project, &voice, room.as_ref(), seq, reach)
+            })
+            .await?;
+        let rows = PageBuilder::rest_of(row, offset, size)?;
+        Ok(History { rows, next_seq: seq, truncated: false })
+    }
+}

@@ -1,0 +1,155 @@
+//! The second half of every call, on the leader of its group.
+//!
+//! Each project in use here has a [`Site`]: its room and cursor actors, and what the leader knows of
+//! its agents beyond the log. None of it is needed after a failover, so it goes with the leadership.
+
+mod actors;
+mod agents;
+mod messages;
+mod presence;
+mod rate;
+mod site;
+mod sites;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::future::{BoxFuture, join_all};
+use hubbub_cluster::{GroupId, Handler, Refusal};
+use hubbub_model::Error;
+use hubbub_store::shard::{Action, Voice};
+use hubbub_store::{Control, codec};
+use ractor::Actor;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use self::actors::{Supervisor, Sweep};
+use self::site::Site;
+pub use self::sites::Sites;
+use crate::node::Node;
+use crate::request::{Ask, Attempt, Request};
+
+/// How long a stop waits for the last acknowledgements. Past it, their rows are repeated.
+const LAST_COMMIT_TIMEOUT: Duration = Duration::from_millis(500);
+
+pub struct Leader {
+    node: Arc<Node>,
+    sites: Arc<Sites>,
+    supervisor: ractor::ActorRef<Sweep>,
+}
+
+/// Why a request gets no result.
+#[derive(Debug)]
+enum Failure {
+    /// The caller is told.
+    Error(Error),
+    /// The caller's node tries again, or tells the caller what is known.
+    Refusal(Refusal),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refusal(refusal)
+    }
+}
+
+type Served<T> = Result<T, Failure>;
+type Answer = BoxFuture<'static, Result<Bytes, Refusal>>;
+
+impl Leader {
+    pub async fn start(node: Arc<Node>, sites: Arc<Sites>) -> io::Result<Arc<Self>> {
+        let spawned = Actor::spawn(None, Supervisor, sites.clone()).await;
+        let (supervisor, _) = spawned.map_err(io::Error::other)?;
+        Ok(Arc::new(Self { node, sites, supervisor }))
+    }
+
+    /// Closes a group's sites whenever its leadership changes, and all of them at the end.
+    pub async fn run(self: Arc<Self>, stop: CancellationToken) {
+        let follow = async |group: GroupId| {
+            let mut leadership = self.node.cluster.group(group).leadership();
+            while let Some(Ok(())) = stop.run_until_cancelled(leadership.changed()).await {
+                self.sites.close(group);
+            }
+            self.sites.close(group);
+        };
+        join_all(GroupId::all().map(follow)).await;
+        let _ = self.supervisor.stop_and_wait(None, None).await;
+    }
+
+    /// Commits the acknowledgements and presence that are still only in memory.
+    pub async fn commit_progress(&self) {
+        let commits = self.sites.all().into_iter().flat_map(|site| site.commit_all_progress());
+        let _ = tokio::time::timeout(LAST_COMMIT_TIMEOUT, join_all(commits)).await;
+    }
+}
+
+impl Handler for Leader {
+    fn handle(self: Arc<Self>, group: GroupId, request: Bytes) -> Answer {
+        match codec::decode::<(Attempt, Request)>(&request) {
+            Ok((_, Request::Control(once, command))) => Box::pin(async move {
+                self.node.cluster.group(group).propose(once.seal::<Control>(command)).await
+            }),
+            Ok((attempt, Request::Shard(project, voice, ask))) => {
+                let new = || Site::new(&self, group, project.clone());
+                serve(self.sites.get_or_open(project.id, new), voice, ask, attempt)
+            }
+            Err(error) => {
+                let error = Error::unavailable(format!("The leader cannot read this: {error}."));
+                Box::pin(std::future::ready(Ok(codec::encode_refusal(error))))
+            }
+        }
+    }
+}
+
+/// Each kind of request is boxed by itself, so that a send is not as large as the largest.
+fn serve(site: Arc<Site>, voice: Voice, ask: Ask, attempt: Attempt) -> Answer {
+    let wait = Duration::from_millis(attempt.wait_ms);
+    match ask {
+        Ask::Send(once, send) => Box::pin(site.send(voice, once, send, attempt.is_retry)),
+        Ask::Join(once, join, process) => Box::pin(site.join(voice, once, join, process)),
+        Ask::Leave(once, leave) => Box::pin(site.leave(voice, once, leave)),
+        Ask::CreateRoom(once, create) => {
+            Box::pin(async move { site.propose(once, Action::CreateRoom(voice, create)).await })
+        }
+        Ask::Pull { cursor, size } => read(site, move |site| site.pull(voice, cursor, size, wait)),
+        Ask::Attend { cursor, process } => {
+            read(site, move |site| site.attend(voice, cursor, process, wait))
+        }
+        Ask::History(query) => read(site, move |site| site.history(voice, query, wait)),
+        Ask::Row { room, seq, offset, size } => {
+            read(site, move |site| site.row(voice, room, (seq, offset), size))
+        }
+        Ask::Peers { room, first_id, limit } => {
+            read(site, move |site| site.peers(voice, room, first_id, limit))
+        }
+        Ask::Rooms { first_id, limit } => {
+            read(site, move |site| site.rooms(voice, first_id, limit))
+        }
+        Ask::Whoami { limit } => read(site, move |site| site.whoami(voice, limit)),
+    }
+}
+
+/// Runs a read behind a barrier, so that it sees every write acknowledged before it began. If the
+/// leadership ends meanwhile, the caller's node takes it to the next leader.
+fn read<T: Serialize, F: Future<Output = Served<T>> + Send>(
+    site: Arc<Site>,
+    read: impl FnOnce(Arc<Site>) -> F + Send + 'static,
+) -> Answer {
+    Box::pin(async move {
+        site.group().read_barrier().await?;
+        match site.closed.run_until_cancelled(read(site.clone())).await {
+            Some(Ok(value)) => Ok(codec::encode_outcome(Ok(value))),
+            Some(Err(Failure::Error(error))) => Ok(codec::encode_refusal(error)),
+            Some(Err(Failure::Refusal(refusal))) => Err(refusal),
+            None => Err(Refusal::NotLeader),
+        }
+    })
+}

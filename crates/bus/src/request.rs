@@ -1,0 +1,124 @@
+//! What the caller's node sends to a group's leader, and the sending of it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use hubbub_cluster::{CallOptions, GroupId};
+use hubbub_model::ops::{CreateRoom, Join, Leave, SendMessage};
+use hubbub_model::{Error, Name, PageSize, ProcessId, RequestId, RequestIds, Result};
+use hubbub_store::shard::{HistoryQuery, ProjectRef, Voice};
+use hubbub_store::{Envelope, IdempotencyKey, State, codec, control};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use crate::node::{Node, failed_call};
+use crate::now;
+
+/// Covers a failover several times over, and still answers within 5 s.
+const CALL_TIMEOUT: Duration = Duration::from_secs(4);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    Control(Once, control::Command),
+    Shard(ProjectRef, Voice, Ask),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Ask {
+    Send(Once, SendMessage),
+    Join(Once, Join, Option<ProcessId>),
+    Leave(Once, Leave),
+    CreateRoom(Once, CreateRoom),
+    Pull { cursor: Option<String>, size: PageSize },
+    Attend { cursor: Option<String>, process: Option<ProcessId> },
+    History(HistoryQuery),
+    Row { room: Option<Name>, seq: u64, offset: usize, size: PageSize },
+    Peers { room: Option<Name>, first_id: u64, limit: usize },
+    Rooms { first_id: u64, limit: usize },
+    Whoami { limit: usize },
+}
+
+/// What makes a write apply once, however often it is sent.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Once(RequestId, Option<IdempotencyKey>);
+
+impl Once {
+    /// The command as it goes into the log, stamped with this node's clock.
+    pub fn seal<S: State>(self, command: S::Command) -> bytes::Bytes {
+        Envelope { at: now(), request: Some(self.0), key: self.1, command }.encode::<S>()
+    }
+}
+
+/// What differs between two sendings of one request.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Attempt {
+    /// An earlier attempt may have been written, so this one must not be turned away as if new.
+    pub is_retry: bool,
+    pub wait_ms: u64,
+}
+
+/// Holds a request id of this node's until its write is answered or given up.
+pub struct InFlight<'a>(&'a Mutex<RequestIds>, RequestId);
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.0.lock().end(self.1);
+    }
+}
+
+impl Node {
+    /// A write goes under the client's request id if it has one, and else under one of this node's.
+    pub fn once(
+        &self,
+        group: GroupId,
+        of_client: Option<RequestId>,
+        key: Option<IdempotencyKey>,
+    ) -> (Once, Option<InFlight<'_>>) {
+        if let Some(id) = of_client {
+            return (Once(id, key), None);
+        }
+        let ids = &self.request_ids[group.index()];
+        let id = ids.lock().begin();
+        (Once(id, key), Some(InFlight(ids, id)))
+    }
+
+    pub async fn write<T: DeserializeOwned>(&self, group: GroupId, request: &Request) -> Result<T> {
+        self.forward(group, request, true, Duration::ZERO).await
+    }
+
+    /// The leader may hold the request for up to `wait`.
+    pub async fn read<T: DeserializeOwned>(
+        &self,
+        group: GroupId,
+        request: &Request,
+        wait: Duration,
+    ) -> Result<T> {
+        self.forward(group, request, false, wait).await
+    }
+
+    async fn forward<T: DeserializeOwned>(
+        &self,
+        group: GroupId,
+        request: &Request,
+        writes: bool,
+        wait: Duration,
+    ) -> Result<T> {
+        let wait_until = (!wait.is_zero()).then(|| Instant::now() + wait);
+        let was_sent = AtomicBool::new(false);
+        let encode = || {
+            let left = wait_until.map(|until| until - Instant::now()).unwrap_or_default();
+            let wait_ms = left.as_micros().div_ceil(1000) as u64;
+            let is_retry = was_sent.swap(true, Ordering::Relaxed);
+            codec::encode(&(Attempt { is_retry, wait_ms }, request))
+        };
+        let options = CallOptions { writes, timeout: CALL_TIMEOUT, wait };
+        let outcome =
+            self.cluster.call_leader(group, encode, options).await.map_err(failed_call)?;
+        codec::decode_outcome(&outcome).unwrap_or_else(|error| {
+            let message = format!("The leader's answer cannot be read: {error}.");
+            Err(if writes { Error::outcome_unknown(message) } else { Error::unavailable(message) })
+        })
+    }
+}
