@@ -1,0 +1,84 @@
+//! The HTTP server. A request is accepted (`listener`), checked for where it came from (`hosts`)
+//! and who sent it (`request`), read (`body`), and only then parsed, by `mcp` or `rest`.
+
+mod body;
+mod hosts;
+mod listener;
+mod mcp;
+mod reply;
+mod request;
+mod rest;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use http::StatusCode;
+use hubbub_bus::Bus;
+use hubbub_model::Error;
+
+use self::body::BodyReader;
+use self::hosts::Hosts;
+pub use self::listener::serve;
+use self::reply::Refusal;
+
+#[derive(Debug, Clone)]
+pub struct HttpOptions {
+    /// The names by which clients reach the node, besides `localhost` and IP addresses. `*` is any.
+    pub allowed_hosts: Vec<String>,
+    pub connections_max: usize,
+    /// How long a connection may take over its next request's headers, and then over the body.
+    pub read_timeout: Duration,
+}
+
+impl Default for HttpOptions {
+    fn default() -> Self {
+        Self {
+            allowed_hosts: Vec::new(),
+            connections_max: 10_000,
+            read_timeout: Duration::from_secs(30),
+        }
+    }
+}
+
+struct Shared {
+    bus: Bus,
+    hosts: Hosts,
+    bodies: BodyReader,
+}
+
+/// The routes, for a program that has its own HTTP server. Bounding connections and cutting off
+/// slow headers is then up to that server.
+pub fn router(bus: Bus, options: &HttpOptions) -> Router {
+    let bodies = BodyReader::new(bus.limits().request_bytes_max, options.read_timeout);
+    let shared = Shared { bus, hosts: Hosts::new(&options.allowed_hosts), bodies };
+    Router::new()
+        .route("/mcp", post(mcp::answer))
+        .route("/mcp/", post(mcp::answer))
+        .route("/api/tools/{name}", post(rest::call_tool))
+        .route("/api/messages", get(rest::check_messages).post(rest::send))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(no_route)
+        .with_state(Arc::new(shared))
+}
+
+async fn readiness(State(shared): State<Arc<Shared>>) -> Response {
+    match shared.bus.readiness() {
+        Ok(()) => "ok\n".into_response(),
+        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")).into_response(),
+    }
+}
+
+async fn wrong_method() -> (StatusCode, Refusal) {
+    let advice = "This route does not take that method. The Allow header names those it does.";
+    (StatusCode::METHOD_NOT_ALLOWED, Error::invalid_argument(advice).into())
+}
+
+async fn no_route() -> Refusal {
+    Error::not_found("There is no such route. MCP is at /mcp, and REST at /api/tools/NAME.").into()
+}

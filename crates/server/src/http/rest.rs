@@ -1,0 +1,80 @@
+//! REST: an operation's arguments in, its result out.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::response::Response;
+use http::request::Parts;
+use hubbub_bus::Caller;
+use hubbub_model::ops::{CheckMessages, Operation, SendMessage};
+use hubbub_model::schema::Object;
+use hubbub_model::{Error, PROCESS_HEADER, REQUEST_HEADER, Result};
+
+use super::reply::{self, Refusal};
+use super::{Shared, request};
+use crate::table;
+
+type Answer = Result<Response, Refusal>;
+
+pub async fn call_tool(State(shared): State<Arc<Shared>>, request: Request) -> Answer {
+    let path = request.uri().clone();
+    post(&shared, path.path().rsplit('/').next().unwrap_or_default(), request).await
+}
+
+pub async fn send(State(shared): State<Arc<Shared>>, request: Request) -> Answer {
+    post(&shared, SendMessage::NAME, request).await
+}
+
+pub async fn check_messages(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
+    let mut arguments = Object::new();
+    let argument = |name: &str, value: &str| match arguments.insert(name.into(), value.into()) {
+        Some(_) => Err(request::repeated(name)),
+        None => Ok(()),
+    };
+    let caller = authenticate(&shared, &head, argument).await?;
+    call(&shared, &caller, CheckMessages::NAME, arguments).await
+}
+
+async fn post(shared: &Shared, tool: &str, request: Request) -> Answer {
+    let (head, body) = request.into_parts();
+    let unknown = |name: &str, _: &str| Err(request::unknown(name, "`project` and `agent`"));
+    let caller = authenticate(shared, &head, unknown).await?;
+    let (body, _share) = shared.bodies.read(body).await?;
+    call(shared, &caller, tool, parse(&body)?).await
+}
+
+async fn call(shared: &Shared, caller: &Caller, tool: &str, arguments: Object) -> Answer {
+    let result = table::find(tool)?.call(&shared.bus, caller, arguments).await?;
+    Ok(reply::json(String::from(Box::<str>::from(result))))
+}
+
+async fn authenticate(
+    shared: &Shared,
+    head: &Parts,
+    other_parameter: impl FnMut(&str, &str) -> Result<()>,
+) -> Result<Caller> {
+    let token = shared.token(head)?;
+    let mut connection = request::defaults(head, other_parameter)?;
+    connection.request = header(head, REQUEST_HEADER)?;
+    connection.process = header(head, PROCESS_HEADER)?;
+    // Behind a stdio front end there is a model.
+    connection.may_be_human = connection.process.is_none();
+    shared.bus.authenticate(token, connection).await
+}
+
+fn header<T: FromStr<Err = Error>>(head: &Parts, name: &str) -> Result<Option<T>> {
+    head.headers.get(name).map(|value| value.to_str().unwrap_or_default().parse()).transpose()
+}
+
+/// The body is JSON whatever its `Content-Type` says, since `curl -d` calls it a form.
+fn parse(body: &[u8]) -> Result<Object> {
+    if body.trim_ascii().is_empty() {
+        return Ok(Object::new());
+    }
+    serde_json::from_slice(body).map_err(|error| {
+        // The parser's words for a wrong type would repeat the value, however long.
+        let why = if error.is_data() { "it is another type".to_owned() } else { error.to_string() };
+        Error::invalid_argument(format!("The body must be a JSON object of arguments: {why}."))
+    })
+}

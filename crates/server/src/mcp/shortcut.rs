@@ -1,0 +1,172 @@
+//! `tools/call` over HTTP without rmcp's machinery, which starts a service and several tasks for
+//! each request, and costs more than the bus does to commit a row.
+//!
+//! The shortcut refuses nothing. It takes a request only if it is plainly one that rmcp would hand
+//! to the tool, and leaves every other to rmcp, so the protocol's rules stay in one place. A test
+//! sends each call both ways and compares the replies.
+
+use std::collections::BTreeMap;
+
+use http::{HeaderMap, HeaderName};
+use hubbub_model::Result;
+use hubbub_model::schema::Object;
+use rmcp::model::{ProtocolVersion, RequestId, RequestMetaObject};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::error_text;
+use crate::table::{self, Entry, Json};
+
+pub static VERSION_HEADER: HeaderName = HeaderName::from_static("mcp-protocol-version");
+static METHOD_HEADER: HeaderName = HeaderName::from_static("mcp-method");
+static NAME_HEADER: HeaderName = HeaderName::from_static("mcp-name");
+const METHOD: &str = "tools/call";
+/// Room in a reply for all but the result.
+const ENVELOPE_BYTES: usize = 160;
+
+#[derive(Deserialize)]
+struct Request<'a> {
+    jsonrpc: &'a str,
+    id: RequestId,
+    method: &'a str,
+    params: Params<'a>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Params<'a> {
+    name: &'a str,
+    #[serde(default)]
+    arguments: Object,
+    #[serde(rename = "_meta", default)]
+    meta: RequestMetaObject,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
+}
+
+pub struct ToolCall {
+    pub entry: &'static Entry,
+    pub arguments: Object,
+    pub reply: Reply,
+}
+
+/// What a reply must know of its request.
+pub struct Reply {
+    id: RequestId,
+    /// The revision is one with no `initialize`, whose results name their type.
+    typed: bool,
+}
+
+pub fn recognize(headers: &HeaderMap, body: &[u8]) -> Option<ToolCall> {
+    // Checking the whole text at once is faster than letting the parser check each string.
+    let request: Request = serde_json::from_str(str::from_utf8(body).ok()?).ok()?;
+    let Params { name, arguments, meta, others } = request.params;
+    let plain = (request.jsonrpc, request.method) == ("2.0", METHOD)
+        && request.others.is_empty()
+        && others.is_empty();
+    let says = |header, value: &str| headers.get_all(header).iter().eq([value]);
+    let typed = match meta.protocol_version() {
+        Some(version) => {
+            let complete = version == ProtocolVersion::V_2026_07_28
+                && meta.missing_required_keys(&version).is_empty()
+                && says(&VERSION_HEADER, version.as_str())
+                && says(&METHOD_HEADER, METHOD)
+                && says(&NAME_HEADER, name);
+            complete.then_some(true)?
+        }
+        None => {
+            let mut older = ProtocolVersion::KNOWN_VERSIONS.iter().filter(|it| it.has_initialize());
+            let known = !headers.contains_key(&VERSION_HEADER)
+                || older.any(|version| says(&VERSION_HEADER, version.as_str()));
+            known.then_some(false)?
+        }
+    };
+    let entry = plain.then(|| table::find_tool(name).ok())??;
+    Some(ToolCall { entry, arguments, reply: Reply { id: request.id, typed } })
+}
+
+#[derive(Serialize)]
+struct Response<'a> {
+    jsonrpc: &'a str,
+    id: &'a RequestId,
+    result: ToolResult<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ToolResult<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result_type: Option<&'a str>,
+    content: [Content<'a>; 1],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    structured_content: Option<&'a RawValue>,
+    is_error: bool,
+}
+
+#[derive(Serialize)]
+struct Content<'a> {
+    r#type: &'a str,
+    text: &'a str,
+}
+
+impl Reply {
+    pub fn write(&self, outcome: &Result<Json>) -> Result<Vec<u8>> {
+        let text = match outcome {
+            Ok(result) => result.get(),
+            Err(error) => &error_text(error),
+        };
+        let result = ToolResult {
+            result_type: self.typed.then_some("complete"),
+            content: [Content { r#type: "text", text }],
+            structured_content: outcome.as_deref().ok(),
+            is_error: outcome.is_err(),
+        };
+        // The result goes in twice, once with its quotes escaped.
+        let mut reply = Vec::with_capacity(ENVELOPE_BYTES + text.len() * 9 / 4);
+        let response = Response { jsonrpc: "2.0", id: &self.id, result };
+        serde_json::to_writer(&mut reply, &response).map_err(table::unwritable)?;
+        Ok(reply)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn is_taken(headers: &[(&'static str, &str)], params: Value) -> bool {
+        let headers =
+            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let call = json!({"jsonrpc": "2.0", "id": "a", "method": METHOD, "params": params});
+        recognize(&headers.collect(), call.to_string().as_bytes()).is_some()
+    }
+
+    /// A call that fell back on rmcp would still work, so no other test would notice.
+    #[test]
+    fn the_calls_that_harnesses_make_are_taken() {
+        let meta = json!({"threadId": "t", "progressToken": 1});
+        let older = json!({"name": "send", "arguments": {"body": "a\n界"}, "_meta": meta});
+        assert!(is_taken(&[], older.clone()));
+        assert!(is_taken(&[("mcp-protocol-version", "2025-06-18")], older));
+
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {"roots": {}},
+        });
+        let headers = [
+            ("mcp-protocol-version", "2026-07-28"),
+            ("mcp-method", METHOD),
+            ("mcp-name", "whoami"),
+        ];
+        assert!(is_taken(&headers, json!({"name": "whoami", "_meta": meta})));
+    }
+
+    /// The test that compares the two ways relies on this.
+    #[test]
+    fn a_parameter_that_it_does_not_know_leaves_the_call_to_rmcp() {
+        assert!(!is_taken(&[], json!({"name": "whoami", "unknown": 1})));
+    }
+}

@@ -1,0 +1,144 @@
+//! The operation table. MCP, REST, `hubbub call` and the tool reference all come from it.
+
+use std::sync::LazyLock;
+
+use futures::future::BoxFuture;
+use hubbub_bus::{Bus, Caller, Perform};
+use hubbub_model::schema::{self, Object};
+use hubbub_model::suggest::{listed, near, quoted};
+use hubbub_model::{Error, Result, Scope, arguments, ops};
+use serde_json::value::RawValue;
+use tracing::Instrument;
+
+use crate::mcp::Toolset;
+
+const CORE: Option<Toolset> = Some(Toolset::Core);
+/// For people and programs. A model can neither see nor call these, so no token passes through one.
+const REST_ONLY: Option<Toolset> = None;
+
+/// In the order that `tools/list` gives. Every agent pays for a tool's description in context.
+#[rustfmt::skip]
+static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
+    row::<ops::Join>(CORE,
+        "Join the chat that this project's AI agents and people share. Call it first. `agent` is \
+         your name: pick one such as reviewer, or omit it to get a new one. Joining again by name \
+         resumes it, with its unread messages."),
+    row::<ops::Leave>(CORE,
+        "Leave one room, or with no `room` go offline. Unread messages are kept."),
+    row::<ops::Whoami>(CORE,
+        "Show your account, projects and agents, and the name that your messages would carry. Use \
+         it when you have lost track of who you are."),
+    row::<ops::ListPeers>(CORE,
+        "List the project's agents: name, role, status, and whether online."),
+    row::<ops::ListRooms>(CORE,
+        "List the project's rooms. Enter one with join."),
+    row::<ops::CreateRoom>(CORE,
+        "Create a room and join it. Safe to repeat."),
+    row::<ops::ProjectCreate>(CORE,
+        "Create a project: a separate space of rooms and agents, which you own. Only when asked \
+         to; agents in different projects cannot talk."),
+    row::<ops::SendMessage>(CORE,
+        "Send a message to a room, or with `audience` privately to named agents, online or not. It \
+         is stored as a row numbered `seq`. After outcome_unknown, repeat it only with the same \
+         `idempotency_key`."),
+    row::<ops::PullMessages>(CORE,
+        "Get your unread messages, oldest first: those to your rooms and to you. To wait for an \
+         answer, pass `wait_ms` instead of polling. Pass each `next_cursor` as the next `cursor`, \
+         or the same rows come again."),
+    row::<ops::CheckMessages>(CORE,
+        "Read message history, your own included, without marking anything as read. For new \
+         messages use pull_messages."),
+    row::<ops::Attend>(REST_ONLY,
+        "Keep an agent online for as long as the call is open. The stdio front end uses it."),
+    row::<ops::ProjectList>(REST_ONLY, "List the projects that the token reaches."),
+    row::<ops::MemberAdd>(REST_ONLY, "Let an account into a project. For its owners and admins."),
+    row::<ops::MemberRemove>(REST_ONLY,
+        "Take an account out of a project. For its owners and admins."),
+    row::<ops::MemberList>(REST_ONLY, "List a project's members."),
+    row::<ops::TokenCreate>(REST_ONLY,
+        "Make a token. An admin makes one for any account. Anyone else makes only a narrower one \
+         for their own, which dies with the token that made it."),
+    row::<ops::TokenList>(REST_ONLY, "List tokens, without their secrets."),
+    row::<ops::TokenRevoke>(REST_ONLY, "End a token, and all that were made with it."),
+    row::<ops::ClusterStatus>(REST_ONLY,
+        "Show the nodes, the Raft groups and where each project lives."),
+]);
+
+/// A result as JSON text. It is serialized once, and copied into whichever reply carries it.
+pub type Json = Box<RawValue>;
+
+type Handler = for<'a> fn(&'a Object, &'a Bus, &'a Caller, Object) -> BoxFuture<'a, Result<Json>>;
+
+pub struct Entry {
+    pub name: &'static str,
+    /// `None` keeps the operation out of MCP.
+    pub toolset: Option<Toolset>,
+    pub description: &'static str,
+    pub scope: Option<Scope>,
+    pub writes: bool,
+    pub input_schema: Object,
+    pub output_schema: fn() -> Object,
+    handler: Handler,
+}
+
+fn row<O: Perform>(toolset: Option<Toolset>, description: &'static str) -> Entry {
+    Entry {
+        name: O::NAME,
+        toolset,
+        description,
+        scope: O::SCOPE,
+        writes: O::WRITES,
+        input_schema: schema::input::<O>(),
+        output_schema: schema::output::<O>,
+        handler: |schema, bus, caller, arguments| {
+            Box::pin(async move {
+                let (common, operation) = arguments::parse::<O>(schema, arguments)?;
+                let result = bus.call(caller, common, operation).await?;
+                serde_json::value::to_raw_value(&result).map_err(unwritable)
+            })
+        },
+    }
+}
+
+/// The call itself has succeeded by now, so this must not say that nothing was written.
+pub(crate) fn unwritable(error: serde_json::Error) -> Error {
+    Error::outcome_unknown(format!("The result could not be written as JSON: {error}."))
+}
+
+impl Entry {
+    /// Runs the operation on arguments as a caller wrote them. Dropping the call cancels a wait.
+    pub async fn call(&self, bus: &Bus, caller: &Caller, arguments: Object) -> Result<Json> {
+        let call = (self.handler)(&self.input_schema, bus, caller, arguments);
+        let outcome = call.instrument(tracing::debug_span!("call", tool = self.name)).await;
+        outcome
+            .inspect_err(|error| tracing::debug!(tool = self.name, code = ?error.code, "refused"))
+    }
+}
+
+pub fn entries() -> &'static [Entry] {
+    &TABLE
+}
+
+/// Any operation.
+pub fn find(name: &str) -> Result<&'static Entry> {
+    find_among(entries().iter(), name)
+}
+
+/// An operation that MCP offers, in whichever toolset.
+pub fn find_tool(name: &str) -> Result<&'static Entry> {
+    find_among(entries().iter().filter(|entry| entry.toolset.is_some()), name)
+}
+
+fn find_among(
+    entries: impl Iterator<Item = &'static Entry> + Clone,
+    name: &str,
+) -> Result<&'static Entry> {
+    entries.clone().find(|entry| entry.name == name).ok_or_else(|| {
+        let names = entries.map(|entry| entry.name);
+        let advice = match near(&name.to_lowercase(), names.clone().zip(names.clone())).first() {
+            Some(meant) => format!("Did you mean {meant}?"),
+            None => format!("The tools are {}.", listed(names)),
+        };
+        Error::not_found(format!("There is no tool {}. {advice}", quoted(name)))
+    })
+}
