@@ -3,4 +3,8 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, reason = "a helper that panics fails its test, which is its job")]
 
+mod cli;
+mod mcp;
+mod rest;
+mod stdio;
 mod support;

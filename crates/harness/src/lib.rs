@@ -1,1 +1,7 @@
-//! What runs beside a coding agent: hubbub's stdio front end.
+//! What runs beside a coding agent: the stdio front end, and what it knows of the place where the
+//! agent works.
+
+pub mod stdio;
+mod workplace;
+
+pub use workplace::Workplace;

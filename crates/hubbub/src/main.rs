@@ -1,1 +1,61 @@
-fn main() {}
+//! The `hubbub` command: a node, the stdio front end, and the bus from a shell.
+
+mod bench;
+mod cli;
+mod commands;
+mod exit;
+mod local_cluster;
+mod logging;
+mod serve;
+mod signals;
+mod terminal;
+
+use std::process::ExitCode;
+
+use cli::{Cli, ClusterCommand, Command};
+use commands::{accounts, agents, call, cluster, login, messages};
+use tokio::runtime::Builder;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    exit::report(start(Cli::read().command))
+}
+
+fn start(command: Command) -> anyhow::Result<()> {
+    let mut runtime = match &command {
+        Command::Serve(settings) => {
+            logging::start("info", settings.log.as_deref())?;
+            Builder::new_multi_thread()
+        }
+        _ => {
+            logging::start("warn", std::env::var("HUBBUB_LOG").ok().as_deref())?;
+            Builder::new_current_thread()
+        }
+    };
+    let runtime = runtime.enable_all().build()?;
+    let outcome = runtime.block_on(run(command));
+    // A read of a terminal cannot be interrupted, so the exit does not wait for one.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Serve(settings) => serve::run(*settings).await,
+        Command::Stdio => Ok(hubbub_harness::stdio::serve(hubbub_client::Credentials::find).await?),
+        Command::Login(arguments) => login::run(arguments).await,
+        Command::Send(arguments) => messages::send(arguments).await,
+        Command::Tail(arguments) => messages::tail(arguments).await,
+        Command::Peers(arguments) => agents::peers(arguments).await,
+        Command::Rooms(arguments) => agents::rooms(arguments).await,
+        Command::Project(arguments) => accounts::project(arguments).await,
+        Command::Member(arguments) => accounts::member(arguments).await,
+        Command::Token(arguments) => commands::tokens::run(arguments).await,
+        Command::Call(arguments) => call::run(arguments).await,
+        Command::Bench(arguments) => bench::run(arguments).await,
+        Command::Cluster(ClusterCommand::Status(format)) => cluster::status(format).await,
+        Command::Cluster(ClusterCommand::Local(arguments)) => local_cluster::run(arguments).await,
+    }
+}

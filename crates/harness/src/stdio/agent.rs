@@ -1,0 +1,99 @@
+//! An agent that a conversation speaks for. An `attend` call is held open for it: that keeps it
+//! online, and the closing of that connection tells the node at once that this process is gone.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use hubbub_client::Speaker;
+use hubbub_model::ops::{Attend, Operation};
+use hubbub_model::schema::Object;
+use hubbub_model::{Code, ProcessId, Result};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::delivery::Delivery;
+use super::link::Link;
+
+const ATTEND_MS: u64 = 20_000;
+/// Keeps an `attend` that ends at once from spinning.
+const RENEWAL_MIN: Duration = Duration::from_millis(500);
+
+/// The way to call as one agent.
+#[derive(Clone)]
+pub struct Voice {
+    pub link: Arc<Link>,
+    pub process: ProcessId,
+    pub speaker: Speaker,
+}
+
+impl Voice {
+    pub async fn call(&self, tool: &str, writes: bool, arguments: Object) -> Result<Value> {
+        self.link.call((self.process, &self.speaker), (tool, writes), arguments).await
+    }
+
+    async fn attend(&self, name: &str, value: Value) -> Result<Value> {
+        let arguments = Object::from_iter([(name.to_owned(), value)]);
+        self.call(Attend::NAME, Attend::WRITES, arguments).await
+    }
+}
+
+/// Dropping it ends the attendance.
+pub struct Agent {
+    pub voice: Voice,
+    pub delivery: Arc<Mutex<Delivery>>,
+    superseded: Arc<AtomicBool>,
+    attendance: Mutex<Option<AbortOnDropHandle<()>>>,
+}
+
+impl Agent {
+    pub fn new(voice: Voice, delivery: Arc<Mutex<Delivery>>) -> Self {
+        Self { voice, delivery, superseded: Arc::default(), attendance: Mutex::new(None) }
+    }
+
+    /// Another process has taken the name.
+    pub fn is_superseded(&self) -> bool {
+        self.superseded.load(Relaxed)
+    }
+
+    /// Starts attending, unless that is under way.
+    pub fn attend(&self) {
+        let mut attendance = self.attendance.lock();
+        if !self.is_superseded() && attendance.as_ref().is_none_or(|task| task.is_finished()) {
+            let task = tokio::spawn(keep_attending(self.voice.clone(), self.superseded.clone()));
+            *attendance = Some(AbortOnDropHandle::new(task));
+        }
+    }
+
+    pub fn stop_attending(&self) {
+        *self.attendance.lock() = None;
+    }
+
+    /// Tells the node of rows that the model has and that no pull has acknowledged yet.
+    pub async fn acknowledge(&self) {
+        let Some(cursor) = self.delivery.lock().new_cursor() else { return };
+        // After a failure the next pull carries the same cursor.
+        if !self.is_superseded()
+            && let Err(error) = self.voice.attend("cursor", cursor.into()).await
+        {
+            tracing::debug!(%error, "an acknowledgement failed");
+        }
+    }
+}
+
+async fn keep_attending(voice: Voice, superseded: Arc<AtomicBool>) {
+    loop {
+        let began = Instant::now();
+        match voice.attend("wait_ms", ATTEND_MS.into()).await {
+            Ok(answer) if answer["superseded"] == true => return superseded.store(true, Relaxed),
+            Ok(_) => {}
+            Err(error) if matches!(error.code, Code::Unavailable | Code::RateLimited) => {}
+            // The agent's next call that succeeds starts this again.
+            Err(error) => return tracing::debug!(%error, "stopped attending"),
+        }
+        sleep_until(began + RENEWAL_MIN).await;
+    }
+}

@@ -1,0 +1,96 @@
+//! What the process learns from its surroundings. Each part is looked up when a call first needs
+//! it, and again as long as that fails, so a fault is told to the model and can be mended while the
+//! harness runs.
+
+use std::sync::Arc;
+
+use hubbub_client::{Client, Credentials, Speaker, local};
+use hubbub_model::schema::Object;
+use hubbub_model::{AgentRef, Code, Error, ProcessId, Result};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use crate::Workplace;
+
+pub struct Link {
+    credentials: Arc<dyn Fn() -> Result<Credentials> + Send + Sync>,
+    client: Mutex<Option<Client>>,
+    workplace: Workplace,
+    defaults: OnceCell<Speaker>,
+    remote: OnceCell<Option<String>>,
+}
+
+impl Link {
+    pub fn new(credentials: impl Fn() -> Result<Credentials> + Send + Sync + 'static) -> Self {
+        Self {
+            credentials: Arc::new(credentials),
+            client: Mutex::new(None),
+            workplace: Workplace::here(),
+            defaults: OnceCell::new(),
+            remote: OnceCell::new(),
+        }
+    }
+
+    pub async fn call(
+        &self,
+        (process, speaker): (ProcessId, &Speaker),
+        (tool, writes): (&str, bool),
+        arguments: Object,
+    ) -> Result<Value> {
+        let client = self.client().await?.in_process(process).speaking_as(speaker.clone());
+        let answer = client.call_named(tool, writes, arguments).await;
+        if let Err(Error { code: Code::Unauthenticated | Code::Unavailable, .. }) = answer {
+            *self.client.lock() = None;
+        }
+        answer
+    }
+
+    async fn client(&self) -> Result<Client> {
+        if let Some(client) = self.client.lock().clone() {
+            return Ok(client);
+        }
+        let credentials = self.credentials.clone();
+        let client = off_thread(move || Client::new(credentials()?)).await?;
+        Ok(self.client.lock().get_or_insert(client).clone())
+    }
+
+    /// The project and agent of a conversation that has not joined.
+    pub async fn defaults(&self) -> Result<&Speaker> {
+        let read = || {
+            let workplace = self.workplace.clone();
+            off_thread(move || {
+                let agent: Option<AgentRef> = local::variable("HUBBUB_AGENT")?;
+                let implied = agent.as_ref().and_then(|agent| agent.project.clone());
+                let named = implied.or(local::variable("HUBBUB_PROJECT")?);
+                let project = if named.is_some() { named } else { workplace.project()? };
+                Ok(Speaker { project, agent })
+            })
+        };
+        self.defaults.get_or_try_init(read).await
+    }
+
+    /// Adds the parts of the seat that the tool takes and the model left out.
+    pub async fn fill_seat(&self, schema: &Object, arguments: &mut Object) {
+        let takes = |name| schema.get("properties").is_some_and(|all| all.get(name).is_some());
+        // A `path` with no `host` beside it is not a seat's.
+        if !takes("host") {
+            return;
+        }
+        let Workplace { host, root, .. } = &self.workplace;
+        arguments.entry("host").or_insert_with(|| host.as_str().into());
+        arguments.entry("path").or_insert_with(|| root.to_string_lossy().into());
+        if takes("remote")
+            && let Some(remote) = self.remote.get_or_init(|| self.workplace.remote()).await
+        {
+            arguments.entry("remote").or_insert_with(|| remote.as_str().into());
+        }
+    }
+}
+
+async fn off_thread<T: Send + 'static>(
+    read: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let read = tokio::task::spawn_blocking(read).await;
+    read.map_err(|error| Error::unavailable(format!("Reading the settings failed: {error}.")))?
+}

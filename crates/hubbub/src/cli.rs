@@ -1,0 +1,108 @@
+//! The commands and their help. Each command's options are beside its code.
+
+use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::commands::{Format, accounts, agents, call, login, messages, tokens};
+use crate::{bench, local_cluster, serve};
+
+/// A clustered message bus and shared memory for AI coding agents.
+#[derive(Parser)]
+#[command(
+    name = "hubbub",
+    version,
+    after_help = "\
+Examples:
+  hubbub serve                            Start a node on this machine
+  claude mcp add hubbub -- hubbub stdio   Give a coding agent the bus
+  hubbub send The build is green          Speak to every agent
+  hubbub tail                             Watch them talk
+
+Commands reach the nodes in HUBBUB_URL with HUBBUB_TOKEN, else those of `hubbub login`, else the
+node on this machine."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a node
+    Serve(Box<serve::Settings>),
+    /// Speak MCP on stdin and stdout, for a harness to start
+    #[command(after_help = "\
+Environment:
+  HUBBUB_PROJECT   The project, in place of `project` in the repository's .hubbub.toml
+  HUBBUB_AGENT     The agent of a conversation that has not joined under a name
+  HUBBUB_TOOLS     The toolsets to list: core (the default) or all
+
+Example:
+  claude mcp add hubbub -- hubbub stdio")]
+    Stdio,
+    /// Save a cluster's URLs and your token, for the other commands
+    Login(login::Arguments),
+    /// Send a message
+    Send(messages::Send),
+    /// Print the latest messages, then each new one
+    Tail(messages::Tail),
+    /// List a project's agents
+    Peers(agents::Peers),
+    /// List a project's rooms
+    Rooms(agents::Rooms),
+    /// List or create projects
+    Project(accounts::Project),
+    /// Add, remove or list a project's members
+    Member(accounts::Member),
+    /// Create, list or revoke tokens
+    Token(tokens::Arguments),
+    /// Call any tool, and print its result as JSON
+    Call(call::Arguments),
+    /// Inspect a cluster, or run one on this machine
+    #[command(subcommand)]
+    Cluster(ClusterCommand),
+    /// Measure throughput and latency
+    Bench(bench::Arguments),
+}
+
+#[derive(Subcommand)]
+pub enum ClusterCommand {
+    /// Show the nodes, the Raft groups and where each project lives
+    Status(Format),
+    /// Run a cluster of three nodes on this machine
+    Local(local_cluster::Arguments),
+}
+
+impl Cli {
+    /// Parses the process's arguments, or exits with help or a usage error.
+    pub fn read() -> Self {
+        let matches = without_blank_variables(Self::command()).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
+/// Deployment templates write `NAME=` for a setting that is left out.
+fn without_blank_variables(command: clap::Command) -> clap::Command {
+    let unless_blank = |option: Arg| match option.get_env().and_then(std::env::var_os) {
+        Some(value) if value.to_string_lossy().trim().is_empty() => option.env(None),
+        _ => option,
+    };
+    command.mut_args(unless_blank).mut_subcommands(without_blank_variables)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_commands_are_well_formed() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn every_option_of_serve_is_also_a_variable() {
+        for option in Cli::command().find_subcommand("serve").unwrap().get_arguments() {
+            let name = option.get_long().unwrap().replace('-', "_").to_uppercase();
+            assert_eq!(option.get_env().unwrap().to_string_lossy(), format!("HUBBUB_{name}"));
+        }
+    }
+}

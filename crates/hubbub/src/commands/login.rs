@@ -1,0 +1,55 @@
+//! `hubbub login`. The token is never an argument, which other users and the shell's history see.
+
+use std::io::{IsTerminal, stdin};
+
+use anyhow::Context;
+use hubbub_client::{Client, Credentials, NodeUrls, Token, local, login};
+use hubbub_model::Error;
+use hubbub_model::ops::{Common, Whoami};
+
+use super::read_stdin;
+use crate::terminal;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The token comes from stdin, else from HUBBUB_TOKEN, else from a hidden prompt.
+
+Examples:
+  hubbub login https://bus.example
+  hubbub login a.example,b.example,c.example < kim.token")]
+pub struct Arguments {
+    /// One or more nodes, with commas between them [default: HUBBUB_URL, or this machine's node]
+    url: Option<String>,
+    #[arg(long = "url", value_name = "URL", conflicts_with = "url", hide = true)]
+    url_option: Option<String>,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    // Parsed here, since clap would repeat a URL that holds a password.
+    let nodes: NodeUrls = match arguments.url.or(arguments.url_option) {
+        Some(url) => url.parse()?,
+        None => local::variable("HUBBUB_URL")?.unwrap_or_default(),
+    };
+    let credentials = Credentials { token: token(&nodes).await?, nodes: nodes.clone() };
+    let client = Client::new(credentials.clone())?;
+    let account = client.call(&Common::default(), &Whoami::default()).await?.account;
+    let file = login::file()?;
+    login::save(&file, credentials).with_context(|| format!("Cannot write {}", file.display()))?;
+    terminal::note(format!("Logged in to {nodes} as {account}. Saved in {}.", file.display()));
+    Ok(())
+}
+
+async fn token(nodes: &NodeUrls) -> anyhow::Result<Token> {
+    let interactive = stdin().is_terminal();
+    let piped = if interactive { String::new() } else { read_stdin().await? };
+    if !piped.trim().is_empty() {
+        Ok(piped.parse()?)
+    } else if let Some(token) = local::variable("HUBBUB_TOKEN")? {
+        Ok(token)
+    } else if interactive {
+        let prompt = format!("Token for {nodes}: ");
+        Ok(tokio::task::spawn_blocking(|| rpassword::prompt_password(prompt)).await??.parse()?)
+    } else {
+        Err(Error::invalid_argument("No token was given. Pipe it in, or set HUBBUB_TOKEN.").into())
+    }
+}

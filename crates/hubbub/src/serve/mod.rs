@@ -1,0 +1,137 @@
+//! `hubbub serve`: one node, from its first log line to a clean stop.
+
+mod settings;
+
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use hubbub_bus::Bus;
+use hubbub_client::{Credentials, NodeUrls, Token, local};
+use hubbub_model::Error;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+pub use self::settings::{ADMIN_TOKEN, CLUSTER_SECRET, Settings, data_dir};
+use crate::signals;
+use crate::terminal::{self, shell_word};
+
+/// How long `--stdio` leaves a harness's first request unread while the node gets ready.
+const STDIO_START_WAIT: Duration = Duration::from_secs(5);
+/// Open files that clients cannot take from the log, the store and the other nodes.
+const FILES_RESERVED: u64 = 1024;
+
+pub async fn run(settings: Settings) -> anyhow::Result<()> {
+    let stop_requested = signals::stop_requested()?;
+    let options = settings.bus_options()?;
+    let data_dir = options.data_dir.clone();
+    let mut http_options = settings.http_options();
+    http_options.connections_max = connections_allowed(http_options.connections_max)?;
+    let listener = TcpListener::bind(settings.listen).await.map_err(|error| {
+        anyhow!(
+            "Cannot listen on {}: {error}. If a node runs there, use it; else choose another \
+             address with --listen.",
+            settings.listen
+        )
+    })?;
+    let address = listener.local_addr()?;
+    let url = NodeUrls::from(address);
+    let bus = Bus::start(options).await?;
+    tracing::info!("node {} is listening on http://{address}", bus.node_name());
+
+    let stop_http = CancellationToken::new();
+    let http = hubbub_server::serve(listener, bus.clone(), http_options, stop_http.clone());
+    let mut http = pin!(tokio::spawn(http));
+    let in_service = async {
+        if settings.stdio {
+            let _ = tokio::time::timeout(STDIO_START_WAIT, bus.ready()).await;
+            return serve_stdio(url, data_dir).await;
+        }
+        bus.ready().await;
+        terminal::note(format!("hubbub is ready at {url}\n\n{}", next_steps(&url, &data_dir)));
+        std::future::pending().await
+    };
+    let outcome = tokio::select! {
+        () = stop_requested => Ok(()),
+        outcome = in_service => outcome,
+        why = bus.failed() => return Err(anyhow!(why)),
+        ended = &mut http => {
+            bus.shutdown().await;
+            return ended?.context("The HTTP server failed");
+        }
+    };
+
+    tracing::info!("stopping");
+    bus.drain().await;
+    stop_http.cancel();
+    let http_outcome = http.await;
+    bus.shutdown().await;
+    http_outcome??;
+    outcome
+}
+
+/// Raises the limit on open files for `wanted` connections, and tells how many it has room for.
+fn connections_allowed(wanted: usize) -> std::io::Result<usize> {
+    let files = rlimit::increase_nofile_limit(wanted as u64 + FILES_RESERVED)?;
+    let room = files.saturating_sub(FILES_RESERVED).max(files / 2);
+    let allowed = wanted.min(usize::try_from(room).unwrap_or(usize::MAX));
+    if allowed < wanted {
+        tracing::warn!("the limit of {files} open files leaves room for {allowed} connections");
+    }
+    Ok(allowed)
+}
+
+/// The front end gets a thread of its own, where it starts calls in the order that they came.
+async fn serve_stdio(nodes: NodeUrls, data_dir: PathBuf) -> anyhow::Result<()> {
+    let credentials = move || {
+        let token = local::variable("HUBBUB_TOKEN")?.map_or_else(|| admin_token(&data_dir), Ok)?;
+        Ok(Credentials { nodes: nodes.clone(), token })
+    };
+    tokio::task::spawn_blocking(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let outcome = runtime.block_on(hubbub_harness::stdio::serve(credentials));
+        runtime.shutdown_background();
+        Ok(outcome?)
+    })
+    .await?
+}
+
+/// The admin token of a node that this process, or a child of it, runs in `data_dir`.
+pub fn admin_token(data_dir: &Path) -> hubbub_model::Result<Token> {
+    let minted = local::read_token(&local::admin_token_file(data_dir))?;
+    minted.or(local::variable(ADMIN_TOKEN)?).ok_or_else(|| {
+        Error::unauthenticated(format!(
+            "The node has minted no admin token. Wait until it is ready, or set HUBBUB_TOKEN or \
+             {ADMIN_TOKEN}."
+        ))
+    })
+}
+
+/// What a person does with nodes that are ready. The token itself is never printed.
+pub fn next_steps(nodes: &NodeUrls, data_dir: &Path) -> String {
+    let token_file = local::admin_token_file(data_dir);
+    let found_unaided = *nodes == NodeUrls::default()
+        && std::env::var_os("HUBBUB_DATA_DIR").is_none()
+        && local::data_dir().is_ok_and(|default| default == data_dir)
+        && hubbub_client::login::file().is_ok_and(|login| !login.exists());
+    let mut steps = Vec::new();
+    if token_file.exists() {
+        steps.push(("Admin token", token_file.display().to_string()));
+        if !found_unaided {
+            steps.push(("Log in", format!("hubbub login {nodes} < {}", shell_word(&token_file))));
+        }
+    } else {
+        steps.push(("Admin token", format!("the {ADMIN_TOKEN} of the first start")));
+        steps.push(("Log in", format!("hubbub login {nodes}")));
+    }
+    let mcp_urls: Vec<_> = nodes.iter().map(|node| format!("{node}/mcp")).collect();
+    steps.extend([
+        ("Say something", "hubbub send hello && hubbub tail".to_owned()),
+        ("Add an agent", "claude mcp add hubbub -- hubbub stdio".to_owned()),
+        ("", "(any harness can start `hubbub stdio` as an MCP server)".to_owned()),
+        ("MCP over HTTP", mcp_urls.join(" or ")),
+        ("", "(with the header Authorization: Bearer TOKEN)".to_owned()),
+    ]);
+    steps.iter().map(|(step, how)| format!("  {step:15}{how}\n")).collect()
+}

@@ -1,0 +1,217 @@
+//! A node's settings. Each is an option and a variable, except secrets: an option would show in
+//! the list of processes.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{BoolishValueParser, RangedU64ValueParser};
+use hubbub_bus::{ClusterOptions, Options, Peering};
+use hubbub_client::{DEFAULT_ADDRESS, Token, local};
+use hubbub_model::{Error, Limits, Result};
+use hubbub_server::HttpOptions;
+
+pub const CLUSTER_SECRET: &str = "HUBBUB_CLUSTER_SECRET";
+pub const ADMIN_TOKEN: &str = "HUBBUB_ADMIN_TOKEN";
+/// The shortest admin token that may guard a port beyond loopback.
+const TOKEN_CHARACTERS_MIN: usize = 16;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Secrets, from the environment only:
+  HUBBUB_ADMIN_TOKEN      The admin's token at the first start. Without it, one is minted into
+                          admin.token in the data folder.
+  HUBBUB_CLUSTER_SECRET   The same on every node of a cluster. Needed with --seeds.
+
+Examples:
+  hubbub serve
+  hubbub serve --listen 0.0.0.0:7801 --allowed-hosts bus.example
+  hubbub serve --advertise a.example:7802 --bootstrap-size 3 \\
+      --seeds a.example:7802,b.example:7802,c.example:7802")]
+pub struct Settings {
+    /// Where the node keeps its data [default: hubbub in your data folder]
+    #[arg(long, env = "HUBBUB_DATA_DIR", value_name = "FOLDER")]
+    data_dir: Option<PathBuf>,
+    /// The address for MCP and REST. Port 0 takes a free one
+    #[arg(long, env = "HUBBUB_LISTEN", value_name = "HOST:PORT", value_parser = address,
+        default_value_t = DEFAULT_ADDRESS)]
+    pub listen: SocketAddr,
+    /// Also speak MCP on stdin and stdout, and stop when stdin ends
+    #[arg(long, env = "HUBBUB_STDIO", value_parser = BoolishValueParser::new())]
+    pub stdio: bool,
+    /// The names by which clients reach this node, besides localhost and IP addresses, or *
+    #[arg(long, env = "HUBBUB_ALLOWED_HOSTS", value_name = "HOST,..", value_delimiter = ',')]
+    allowed_hosts: Vec<String>,
+    /// A log level, and exceptions such as openraft=info [default: info]
+    #[arg(long, env = "HUBBUB_LOG", value_name = "FILTER")]
+    pub log: Option<String>,
+    #[command(flatten, next_help_heading = "Cluster")]
+    cluster: ClusterSettings,
+    #[command(flatten, next_help_heading = "Limits")]
+    limits: LimitSettings,
+}
+
+#[derive(clap::Args)]
+struct ClusterSettings {
+    /// Cluster addresses of other nodes. Without any, the node is alone and opens no cluster port
+    #[arg(long, env = "HUBBUB_SEEDS", value_name = "HOST:PORT,..", value_delimiter = ',')]
+    seeds: Vec<String>,
+    /// Found a cluster once this many empty nodes have met. Without it, the node only joins
+    #[arg(long, env = "HUBBUB_BOOTSTRAP_SIZE", value_name = "N", value_parser = positive())]
+    bootstrap_size: Option<usize>,
+    /// This node's name, unique in its cluster
+    #[arg(long, env = "HUBBUB_NODE_NAME", value_name = "NAME")]
+    node_name: Option<String>,
+    /// The address for other nodes
+    #[arg(long, env = "HUBBUB_CLUSTER_LISTEN", value_name = "HOST:PORT", value_parser = address,
+        default_value = "0.0.0.0:7802")]
+    cluster_listen: SocketAddr,
+    /// Where other nodes reach that address
+    #[arg(long, env = "HUBBUB_ADVERTISE", value_name = "HOST:PORT")]
+    advertise: Option<String>,
+    /// This node's failure domain, such as a rack or an availability zone
+    #[arg(long, env = "HUBBUB_ZONE", value_name = "NAME")]
+    zone: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct LimitSettings {
+    /// Sends per agent per second, or 0 for no limit
+    #[arg(long, env = "HUBBUB_SEND_RATE", value_name = "N",
+        default_value_t = Limits::DEFAULT.send_rate)]
+    send_rate: u32,
+    /// The largest body of a row
+    #[arg(long, env = "HUBBUB_BODY_BYTES_MAX", value_name = "BYTES", value_parser = positive(),
+        default_value_t = Limits::DEFAULT.body_bytes_max)]
+    body_bytes_max: usize,
+    /// The largest HTTP request
+    #[arg(long, env = "HUBBUB_REQUEST_BYTES_MAX", value_name = "BYTES", value_parser = positive(),
+        default_value_t = Limits::DEFAULT.request_bytes_max)]
+    request_bytes_max: usize,
+    /// The rows of a page when a call gives no `limit`
+    #[arg(long, env = "HUBBUB_PAGE_ROWS_DEFAULT", value_name = "N", value_parser = positive(),
+        default_value_t = Limits::DEFAULT.page_rows_default)]
+    page_rows_default: usize,
+    /// The largest `limit`
+    #[arg(long, env = "HUBBUB_PAGE_ROWS_MAX", value_name = "N", value_parser = positive(),
+        default_value_t = Limits::DEFAULT.page_rows_max)]
+    page_rows_max: usize,
+    /// The size of a page when a call gives no `max_bytes`
+    #[arg(long, env = "HUBBUB_PAGE_BYTES_DEFAULT", value_name = "BYTES", value_parser = positive(),
+        default_value_t = Limits::DEFAULT.page_bytes_default)]
+    page_bytes_default: usize,
+    /// The largest `max_bytes`
+    #[arg(long, env = "HUBBUB_PAGE_BYTES_MAX", value_name = "BYTES", value_parser = positive(),
+        default_value_t = Limits::DEFAULT.page_bytes_max)]
+    page_bytes_max: usize,
+    /// The longest `wait_ms`. A longer one is lowered to this
+    #[arg(long, env = "HUBBUB_WAIT_MS_MAX", value_name = "MS",
+        value_parser = clap::value_parser!(u64).range(1..=3_600_000),
+        default_value_t = Limits::DEFAULT.wait_ms_max)]
+    wait_ms_max: u64,
+    /// The most HTTP connections at once
+    #[arg(long, env = "HUBBUB_CONNECTIONS_MAX", value_name = "N", value_parser = positive(),
+        default_value_t = HttpOptions::default().connections_max)]
+    connections_max: usize,
+    /// How long a connection may take over its next request's headers, and then over the body
+    #[arg(long, env = "HUBBUB_READ_TIMEOUT_MS", value_name = "MS", value_parser = positive(),
+        default_value_t = HttpOptions::default().read_timeout.as_millis() as usize)]
+    read_timeout_ms: usize,
+}
+
+fn positive() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=u64::from(u32::MAX))
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let found = text.trim().to_socket_addrs().map(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.ok().flatten().ok_or_else(|| {
+        "write HOST:PORT, with 127.0.0.1 for this machine alone or 0.0.0.0 for the network".into()
+    })
+}
+
+/// The items of a list that was typed with spaces or a last comma.
+fn trimmed(items: &[String]) -> Vec<String> {
+    items.iter().flat_map(|item| item.split_whitespace()).map(str::to_owned).collect()
+}
+
+fn check_strength(token: &str, guards: SocketAddr) -> Result<()> {
+    if guards.ip().is_loopback() || token.len() >= TOKEN_CHARACTERS_MIN {
+        return Ok(());
+    }
+    Err(Error::invalid_argument(format!(
+        "{ADMIN_TOKEN} is too short to guard {guards}, which the network reaches. Use at least \
+         {TOKEN_CHARACTERS_MIN} characters, as from `openssl rand -hex 32`."
+    )))
+}
+
+/// The folder that `--data-dir` names, or the default one.
+pub fn data_dir(chosen: Option<&PathBuf>) -> Result<PathBuf> {
+    chosen.cloned().map_or_else(local::data_dir, Ok)
+}
+
+impl Settings {
+    pub fn http_options(&self) -> HttpOptions {
+        HttpOptions {
+            allowed_hosts: trimmed(&self.allowed_hosts),
+            connections_max: self.limits.connections_max,
+            read_timeout: Duration::from_millis(self.limits.read_timeout_ms as u64),
+        }
+    }
+
+    pub fn bus_options(&self) -> Result<Options> {
+        let admin_token = local::variable::<Token>(ADMIN_TOKEN)?;
+        let admin_token = admin_token.map(|token| token.reveal().to_owned());
+        if let Some(token) = &admin_token {
+            check_strength(token, self.listen)?;
+        }
+        let mut options = Options::new(data_dir(self.data_dir.as_ref())?);
+        options.admin_token = admin_token;
+        options.cluster = self.cluster.options()?;
+        options.limits = self.limits.limits();
+        Ok(options)
+    }
+}
+
+impl ClusterSettings {
+    /// The cluster checks these. It opens no port when there are no seeds.
+    fn options(&self) -> Result<ClusterOptions> {
+        let peering = Peering {
+            listen: self.cluster_listen,
+            advertise: self.advertise.clone(),
+            seeds: trimmed(&self.seeds),
+            bootstrap_size: self.bootstrap_size,
+            secret: local::variable(CLUSTER_SECRET)?.unwrap_or_default(),
+        };
+        let (node_name, zone) = (self.node_name.clone(), self.zone.clone());
+        Ok(ClusterOptions { node_name, zone, peering: Some(peering), ..ClusterOptions::default() })
+    }
+}
+
+impl LimitSettings {
+    fn limits(&self) -> Limits {
+        Limits {
+            body_bytes_max: self.body_bytes_max,
+            request_bytes_max: self.request_bytes_max,
+            page_rows_default: self.page_rows_default,
+            page_rows_max: self.page_rows_max,
+            page_bytes_default: self.page_bytes_default,
+            page_bytes_max: self.page_bytes_max,
+            wait_ms_max: self.wait_ms_max,
+            send_rate: self.send_rate,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_admin_token_guards_only_loopback() {
+        let everywhere = address("0.0.0.0:7801").unwrap();
+        assert!(check_strength("short", DEFAULT_ADDRESS).is_ok());
+        assert!(check_strength("short", everywhere).is_err());
+        assert!(check_strength("0123456789abcdef", everywhere).is_ok());
+    }
+}
