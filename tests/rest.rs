@@ -108,6 +108,9 @@ fn an_oversized_request_is_refused_before_its_end() {
             assert_mentions(text(&refusal["error"]["message"]), &["1000 bytes"]);
         }
     }
+    let padding = "x".repeat(70_000);
+    let reply = post(&format!("{}/mcp", node.url()), &[("padding", &padding)], "").unwrap();
+    assert_eq!(reply.status(), 431);
     // This client reads nothing until it has sent all.
     node.admin().fails("send", json!({"body": "x".repeat(9 << 20)}), "too_large");
 }
@@ -124,6 +127,20 @@ fn slow_headers_and_slow_bodies_are_cut_off() {
     // A wait is not a slow request.
     let wait = exchange(&node, "GET /api/messages?wait_ms=2000", "", "");
     assert_eq!((wait.0, bodies(&wait.1).len()), (200, 0));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_client_that_never_reads_its_replies_is_cut_off() {
+    let node = Node::new().args(&["--read-timeout-ms", "1000"]).started();
+    node.admin().say(&"x".repeat(60_000));
+    let request = head("GET /api/messages?max_bytes=100000", "Accept: */*");
+    let request = request.replace("Connection: close\r\n", "");
+    let mut stream = connect(&node, "");
+    stream.set_write_timeout(Some(PATIENCE)).unwrap();
+    let error =
+        std::iter::repeat_with(|| stream.write_all(request.as_bytes())).find_map(Result::err);
+    assert_ne!(error.unwrap().kind(), std::io::ErrorKind::WouldBlock);
 }
 
 #[test]

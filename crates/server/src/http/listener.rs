@@ -15,16 +15,15 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tower::Service;
+use tower::Service as _;
 
 use super::reply::Refusal;
 use super::{HttpOptions, router};
 
-/// The most that a connection buffers, and so the most that a request's headers may hold.
-const BUFFER_BYTES_MAX: usize = 64 << 10;
+const HEADER_BYTES_MAX: usize = 64 << 10;
 /// Past the limit, this many connections at a time are told why. Any more are just closed.
 const TURNED_AWAY_MAX: usize = 64;
-const LINGER: Duration = Duration::from_secs(2);
+const TURNED_AWAY_TIMEOUT: Duration = Duration::from_secs(2);
 /// Longer than the bus takes to give up on a write.
 const STOP_WAIT: Duration = Duration::from_secs(6);
 
@@ -36,15 +35,9 @@ pub async fn serve(
     options: HttpOptions,
     stop: CancellationToken,
 ) -> io::Result<()> {
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new())
-        .header_read_timeout(options.read_timeout)
-        .max_buf_size(BUFFER_BYTES_MAX)
-        // Copying a small reply beside its headers is cheaper than a vectored write.
-        .writev(false);
-    let mut once = http.clone();
-    once.keep_alive(false).header_read_timeout(LINGER);
-    let (routes, full) = (router(bus, &options), full(options.connections_max));
+    let service = Service::new(router(bus, &options), options.read_timeout);
+    let mut refusal = Service::new(full(options.connections_max), TURNED_AWAY_TIMEOUT);
+    refusal.http.keep_alive(false);
 
     let (mut served, mut turned_away) = (JoinSet::new(), JoinSet::new());
     // axum's `accept` pauses and retries after an error, such as running out of files.
@@ -55,9 +48,9 @@ pub async fn serve(
         // Each has its own token, so that polling one takes no lock that others want.
         let stop = stop.child_token();
         if served.len() < options.connections_max {
-            served.spawn(converse(stream, http.clone(), routes.clone(), stop));
+            served.spawn(service.clone().converse(stream, stop));
         } else if turned_away.len() < TURNED_AWAY_MAX {
-            turned_away.spawn(converse(stream, once.clone(), full.clone(), stop));
+            turned_away.spawn(refusal.clone().converse(stream, stop));
         }
     }
     drop(listener);
@@ -72,30 +65,54 @@ fn full(connections_max: usize) -> Router {
     Router::new().fallback(async move || Refusal::from(error))
 }
 
-/// When the client hangs up, hyper drops the call in flight, which cancels its wait.
-async fn converse(
-    mut stream: TcpStream,
-    http: http1::Builder,
+#[derive(Clone)]
+struct Service {
     routes: Router,
-    stop: CancellationToken,
-) {
-    let _ = stream.set_nodelay(true);
-    let ended = {
-        let service = service_fn(|request| routes.clone().call(request));
-        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut stream), service));
-        match stop.run_until_cancelled(&mut connection).await {
-            Some(ended) => ended,
-            None => {
-                connection.as_mut().graceful_shutdown();
-                connection.await
+    http: http1::Builder,
+    /// How long a client may keep the node waiting.
+    patience: Duration,
+}
+
+impl Service {
+    fn new(routes: Router, patience: Duration) -> Self {
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new())
+            .header_read_timeout(patience)
+            .max_header_size(HEADER_BYTES_MAX)
+            .max_buf_size(2 * HEADER_BYTES_MAX)
+            // Most replies are small, so they are copied beside their headers into one write.
+            .writev(false);
+        Self { routes, http, patience }
+    }
+
+    /// When the client hangs up, hyper drops the call in flight, which cancels its wait.
+    async fn converse(self, mut stream: TcpStream, stop: CancellationToken) {
+        let _ = stream.set_nodelay(true);
+        // hyper has no time limit for a client that stops reading its reply.
+        #[cfg(target_os = "linux")]
+        let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(self.patience));
+        let ended = {
+            let service = service_fn(|request| self.routes.clone().call(request));
+            let mut connection =
+                pin!(self.http.serve_connection(TokioIo::new(&mut stream), service));
+            match stop.run_until_cancelled(&mut connection).await {
+                Some(ended) => ended,
+                None => {
+                    connection.as_mut().graceful_shutdown();
+                    connection.await
+                }
+            }
+        };
+        if let Err(error) = ended {
+            tracing::debug!(%error, "a connection ended");
+            if !error.is_parse() {
+                return;
             }
         }
-    };
-    if let Err(error) = ended {
-        return tracing::debug!(%error, "a connection ended");
+        // Closing on a request that was refused unread would reset the connection, and the client
+        // would never see why.
+        let mut nowhere = tokio::io::sink();
+        let rest = tokio::io::copy(&mut stream, &mut nowhere);
+        stop.run_until_cancelled(timeout(self.patience, rest)).await;
     }
-    // Closing on a body that was refused unread would reset the connection, and the client would
-    // never see why.
-    let mut nowhere = tokio::io::sink();
-    stop.run_until_cancelled(timeout(LINGER, tokio::io::copy(&mut stream, &mut nowhere))).await;
 }
