@@ -1,0 +1,112 @@
+"""What is measured. Each function yields the rows of one table, headings first."""
+
+import signal
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from hubbub import Hubbub
+from system import System
+
+Row = Sequence[str]
+
+MANY = 64
+WARM_UP_S = 1
+SETTLE_S, IDLE_S = 5, 10
+STOPS, BEFORE_STOP_S, AFTER_STOP_S = 5, 0.5, 2.5
+
+
+@dataclass(frozen=True)
+class Plan:
+    scratch: Path
+    seconds: float
+    rounds: int
+
+
+@dataclass(frozen=True)
+class Sample:
+    rate: float
+    refused: int
+    server_us_per_write: float
+    generator_cores: float
+
+    @staticmethod
+    def take(system: System, in_flight: int, seconds: float) -> "Sample":
+        cpu_before_s = system.cpu_s()
+        run = system.load(in_flight, seconds)
+        writes, server_cpu_s = len(run.acknowledged), system.cpu_s() - cpu_before_s
+        return Sample(
+            rate=writes / run.elapsed_s,
+            refused=len(run.refusals),
+            server_us_per_write=server_cpu_s * 1e6 / writes,
+            generator_cores=run.generator_cpu_s / run.elapsed_s,
+        )
+
+
+def rates(systems: Sequence[System], plan: Plan) -> Iterator[Row]:
+    """The systems take turns in each round, so that a noisy minute does not fall on just one."""
+    samples: defaultdict[tuple[System, int], list[Sample]] = defaultdict(list)
+    for round_number in range(1, plan.rounds + 1):
+        for system in systems:
+            print(f"round {round_number} of {plan.rounds}: {system.label}", file=sys.stderr)
+            with system.running(plan.scratch):
+                system.load(MANY, WARM_UP_S)
+                for in_flight in (MANY, 1):
+                    samples[system, in_flight].append(Sample.take(system, in_flight, plan.seconds))
+
+    rate = {key: median(sample.rate for sample in taken) for key, taken in samples.items()}
+    ours = {system.nodes: system for system in systems if isinstance(system, Hubbub)}
+    yield (
+        *("System", "Synced", "In flight", "Writes/s", "Range", "hubbub's ratio", "Refused"),
+        *("Server CPU, µs a write", "Generator, cores"),
+    )
+    for in_flight in (MANY, 1):
+        for system in systems:
+            taken, own_rate = samples[system, in_flight], rate[system, in_flight]
+            slowest, fastest = (extreme(each.rate for each in taken) for extreme in (min, max))
+            rival = ours[system.nodes]
+            yield (
+                *(system.label, system.synced, str(in_flight), f"{own_rate:,.0f}"),
+                f"{slowest:,.0f} to {fastest:,.0f}",
+                "" if rival is system else f"{rate[rival, in_flight] / own_rate:.2f}",
+                str(sum(sample.refused for sample in taken)),
+                f"{median(sample.server_us_per_write for sample in taken):,.0f}",
+                f"{median(sample.generator_cores for sample in taken):.2f}",
+            )
+
+
+def at_rest(systems: Sequence[Hubbub], plan: Plan) -> Iterator[Row]:
+    yield "System", "Idle node, MiB", "Idle node, % of a core", "Wake, median ms", "Wake, p99 ms"
+    for system in systems:
+        with system.running(plan.scratch):
+            time.sleep(SETTLE_S)
+            cpu_before_s = system.cpu_s()
+            time.sleep(IDLE_S)
+            cores = (system.cpu_s() - cpu_before_s) / IDLE_S / system.nodes
+            idle = f"{system.largest_resident_bytes() / 2**20:.0f}", f"{100 * cores:.1f}"
+            yield system.label, *idle, *(f"{ms:.2f}" for ms in system.wake_ms())
+
+
+def pauses(cluster: Hubbub, plan: Plan) -> Iterator[Row]:
+    """Stops the project's leader while a caller at each other node writes, and starts it again."""
+    yield "The leader gets", "Longest write, median ms", "Longest write, worst ms", "Refused"
+    for stop in (signal.SIGKILL, signal.SIGTERM):
+        longest_ms, refused = [], 0
+        with cluster.running(plan.scratch):
+            for _ in range(STOPS):
+                leader = cluster.leader()
+                others = [node for node in range(cluster.nodes) if node != leader]
+                process = cluster.processes[leader]
+                threading.Timer(BEFORE_STOP_S, process.send_signal, [stop]).start()
+                run = cluster.load(len(others), BEFORE_STOP_S + AFTER_STOP_S, through=others)
+                longest_ms.append(1000 * max(run.latencies_s))
+                refused += len(run.refusals)
+                process.wait()
+                cluster.spawn(leader)
+                cluster.wait_until(cluster.prepare)
+        yield stop.name, f"{median(longest_ms):.0f}", f"{max(longest_ms):.0f}", str(refused)
