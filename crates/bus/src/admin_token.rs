@@ -1,6 +1,6 @@
 //! The first start: the `admin` account, its token, and the file that tells the operator the token.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use std::time::Duration;
 use data_encoding::BASE32_DNSSEC;
 use hubbub_cluster::{GroupId, SHARDS};
 use hubbub_store::control::{Command, TokenHash};
+use hubbub_store::write_durably;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
@@ -28,13 +29,13 @@ pub fn secret_from(random: [u8; 32]) -> String {
 
 pub async fn settle(node: Arc<Node>, data_dir: PathBuf, given: Option<String>) {
     let file = data_dir.join(ADMIN_TOKEN_FILE);
-    match initialize(&node, &file, given).await {
+    match initialize(&node, &data_dir, given).await {
         Ok(()) => _ = node.initialized.set(()),
         Err(error) => _ = node.failure.set(format!("cannot write {}: {error}", file.display())),
     }
 }
 
-async fn initialize(node: &Node, file: &Path, given: Option<String>) -> io::Result<()> {
+async fn initialize(node: &Node, data_dir: &Path, given: Option<String>) -> io::Result<()> {
     let is_initialized = || node.replicas.control.state().is_initialized();
     let is_valid = |token: &str| {
         node.replicas.control.state().authenticate(&TokenHash::of(token), now()).is_ok()
@@ -52,7 +53,7 @@ async fn initialize(node: &Node, file: &Path, given: Option<String>) -> io::Resu
             (None, None) => {
                 // The file comes first: a crash must not leave an admin whose token nobody has.
                 let minted = secret_from(rand::random());
-                write_secret(file, &minted).await?;
+                write_secret(data_dir, &minted).await?;
                 minted
             }
         };
@@ -67,7 +68,9 @@ async fn initialize(node: &Node, file: &Path, given: Option<String>) -> io::Resu
         tracing::warn!("HUBBUB_ADMIN_TOKEN is not valid here: it counts only at the first start");
     }
     match shared().filter(|shared| is_valid(shared)) {
-        Some(shared) if !tokio::fs::try_exists(file).await? => write_secret(file, &shared).await,
+        Some(shared) if !tokio::fs::try_exists(data_dir.join(ADMIN_TOKEN_FILE)).await? => {
+            write_secret(data_dir, &shared).await
+        }
         _ => Ok(()),
     }
 }
@@ -78,14 +81,7 @@ async fn catch_up(node: &Node) {
     }
 }
 
-async fn write_secret(file: &Path, secret: &str) -> io::Result<()> {
-    let (file, line) = (file.to_owned(), format!("{secret}\n"));
-    let write = move || {
-        let folder = file.parent().unwrap_or(&file);
-        // A temporary file is made with mode 0600.
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(line.as_bytes())?;
-        hubbub_store::replace_durably(draft, folder, ADMIN_TOKEN_FILE)
-    };
-    spawn_blocking(write).await?
+async fn write_secret(data_dir: &Path, secret: &str) -> io::Result<()> {
+    let (folder, line) = (data_dir.to_owned(), format!("{secret}\n"));
+    spawn_blocking(move || write_durably(&folder, ADMIN_TOKEN_FILE, line.as_bytes())).await?
 }

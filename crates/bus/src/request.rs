@@ -31,6 +31,7 @@ pub enum Ask {
     Join(Once, Join, Option<ProcessId>),
     Leave(Once, Leave),
     CreateRoom(Once, CreateRoom),
+    Redact(Once, u64),
     Pull { cursor: Option<String>, size: PageSize },
     Attend { cursor: Option<String>, process: Option<ProcessId> },
     History(HistoryQuery),

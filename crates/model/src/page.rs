@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result, Row};
 
 /// Room for the fields around the rows, a cursor among them.
-const ENVELOPE_BYTES: usize = 140;
+const ENVELOPE_BYTES: usize = 220;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PageSize {
@@ -117,41 +117,43 @@ mod tests {
             reply_to: None,
             subject: None,
             body: body.into(),
+            redacted: false,
             next_offset: None,
         }
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+            #![proptest_config(crate::seeded())]
 
-        #[test]
-        fn pieces_join_to_the_body(body in "[a界😀\"\\n\\x01]{1,300}", bytes in 1..600usize) {
-            let (mut joined, mut offset) = (String::new(), Some(0));
-            while let Some(from) = offset {
-                let size = PageSize { rows: 1, bytes };
-                let piece = PageBuilder::rest_of(row(&body), from, size).unwrap().remove(0);
-                prop_assert!(!piece.body.is_empty());
-                joined += &piece.body;
-                offset = piece.next_offset;
+            #[test]
+            fn pieces_join_to_the_body(body in "[a界😀\"\\n\\x01]{1,300}", bytes in 1..600usize) {
+                let (mut joined, mut offset) = (String::new(), Some(0));
+                while let Some(from) = offset {
+                    let size = PageSize { rows: 1, bytes };
+                    let piece = PageBuilder::rest_of(row(&body), from, size).unwrap().remove(0);
+                    prop_assert!(!piece.body.is_empty());
+                    joined += &piece.body;
+                    offset = piece.next_offset;
+                }
+                prop_assert_eq!(joined, body);
             }
-            prop_assert_eq!(joined, body);
-        }
 
-        #[test]
-        fn a_whole_result_stays_within_its_size(
-            bodies in prop::collection::vec("[a界\"\\x01]{1,400}", 1..20),
-            rows in 1..20usize,
-            bytes in 300..3000usize,
-        ) {
-            let mut page = PageBuilder::new(PageSize { rows, bytes });
-            let taken = bodies.iter().take_while(|body| page.push(row(body))).count();
-            let seal = CursorSeal { cluster: 1, project: ProjectId(1), kind: CursorKind::History };
-            let far = Position { seq: u64::MAX, count: u64::MAX };
-            let page = Page::new(page.finish(), seal.write(far), false).redelivered(true);
-            prop_assert!((1..=rows).contains(&taken));
-            prop_assert!(serde_json::to_vec(&page).unwrap().len() <= bytes);
+            #[test]
+            fn a_whole_result_stays_within_its_size(
+                bodies in prop::collection::vec("[a界\"\\x01]{1,400}", 1..20),
+                rows in 1..20usize,
+                bytes in 300..3000usize,
+            ) {
+                let mut page = PageBuilder::new(PageSize { rows, bytes });
+                let taken = bodies.iter().take_while(|body| page.push(row(body))).count();
+                let seal = CursorSeal { cluster: 1, project: ProjectId(1), kind: CursorKind::History };
+                let far = Position { seq: u64::MAX, count: u64::MAX };
+                let expired = Some(crate::ops::Expired { through_seq: far.seq, rows: Some(far.count) });
+    let page = Page { redelivered: true, expired, ..Page::new(page.finish(), seal.write(far), false) };
+                prop_assert!((1..=rows).contains(&taken));
+                prop_assert!(serde_json::to_vec(&page).unwrap().len() <= bytes);
+            }
         }
-    }
 
     #[test]
     fn an_offset_inside_a_character_or_past_the_end_is_refused() {

@@ -21,6 +21,15 @@ pub struct Row {
     pub reply_to: Option<u64>,
     pub subject: Option<String>,
     pub body: String,
+    /// The project's owner has removed its text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redacted: bool,
     /// The body was cut. Read on with check_messages {seq, offset}.
     pub next_offset: Option<usize>,
+}
+
+impl Row {
+    pub fn redact(&mut self) {
+        (self.body, self.subject, self.redacted) = ("[redacted]".to_owned(), None, true);
+    }
 }

@@ -1,50 +1,71 @@
 //! One group's sled database, and whether it can be trusted.
 //!
-//! sled's flush does not reach the disk, so after a power loss its files may have holes. A database
-//! is therefore reused only if it was closed with a real sync, or if the machine has not restarted
-//! since it was opened. Otherwise a new one is built from the snapshot, in a folder of its own.
+//! sled's flush does not reach the disk, and its recovery passes over damage in silence. So every
+//! write also updates a fingerprint of all pairs, and a database is reused only if a full scan
+//! matches it. Otherwise a new one is built from the snapshot, in a folder of its own.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
+use std::io;
+use std::ops::Range;
+use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sled::IVec;
 
+use crate::files::{file_name, keep_only, write_durably};
+use crate::snapshot::stream::{Reader, Writer};
 use crate::table::Changes;
-use crate::{FORMAT, codec};
+use crate::{codec, damaged, keys};
 
 const CACHE_BYTES: u64 = 8 << 20;
+/// A stream of one pair, whose key names the folder in use.
 const STAMP_FILE: &str = "current";
 
-/// Names the folder in use, and says under what condition its files are whole.
-#[derive(Serialize, Deserialize)]
-struct Stamp {
-    format: u32,
-    folder: String,
-    synced: bool,
-    boot_id: Option<String>,
+/// A sum over all pairs but its own, so that it can follow them one change at a time.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    checksums: u64,
+    pub size_bytes: u64,
 }
 
+impl Fingerprint {
+    fn replace(&mut self, key: &[u8], old: Option<&[u8]>, new: Option<&[u8]>) {
+        for (value, sign) in [(old, -1), (new, 1)] {
+            let Some(value) = value else { continue };
+            let mut checksum = crc32fast::Hasher::new();
+            checksum.update(key);
+            checksum.update(value);
+            let (checksum, size) =
+                (i64::from(checksum.finalize()), (key.len() + value.len()) as i64);
+            self.checksums = self.checksums.wrapping_add_signed(sign * checksum);
+            self.size_bytes = self.size_bytes.wrapping_add_signed(sign * size);
+        }
+    }
+}
+
+/// It has one writer at a time.
 #[derive(Debug, Clone)]
 pub struct Database {
-    pub(crate) sled: sled::Db,
+    sled: sled::Db,
     parent: PathBuf,
     folder: String,
 }
 
 impl Database {
-    /// The database that the last run left in `parent`, if it can be trusted.
-    pub(crate) fn reopen(parent: &Path) -> io::Result<Self> {
-        let stamp: Stamp = codec::decode(&fs::read(parent.join(STAMP_FILE))?)?;
-        crate::refuse_newer(stamp.format, parent.display())?;
-        if !stamp.synced && (stamp.boot_id.is_none() || stamp.boot_id != boot_id()) {
-            return Err(io::Error::other("the machine may have lost power while it was open"));
-        }
-        Self::open(parent, stamp.folder, false)
+    /// The database that the last run left in `parent`, if it is whole.
+    pub fn reopen(parent: &Path) -> io::Result<Self> {
+        let stamp = fs::read(parent.join(STAMP_FILE))?;
+        let (folder, _) =
+            Reader::new(&stamp[..], parent.display())?.next().transpose()?.unwrap_or_default();
+        let folder = String::from_utf8(folder).map_err(damaged)?;
+        // sled asserts on some kinds of damage.
+        let verified = catch_unwind(|| Self::open(parent, folder, false)?.verified());
+        verified.unwrap_or_else(|_| Err(damaged("sled cannot read its files")))
     }
 
     /// An empty database beside the one in use. It counts once it is adopted.
-    pub(crate) fn create(parent: &Path) -> io::Result<Self> {
+    pub fn create(parent: &Path) -> io::Result<Self> {
         fs::create_dir_all(parent)?;
         let folder = tempfile::Builder::new().prefix("sled-").tempdir_in(parent)?.keep();
         Self::open(parent, file_name(&folder), true)
@@ -56,81 +77,85 @@ impl Database {
         Ok(Self { sled, parent: parent.to_owned(), folder })
     }
 
-    /// Makes this the database in use, and deletes every other.
-    pub(crate) fn adopt(&self) -> io::Result<()> {
-        self.sled.flush()?;
-        self.stamp(false)?;
-        keep_only(&self.parent, |name| name == self.folder || name == STAMP_FILE)
+    fn verified(self) -> io::Result<Self> {
+        let mut found = Fingerprint::default();
+        for pair in self.sled.range(..keys::FINGERPRINT) {
+            let (key, value) = pair?;
+            found.replace(&key, None, Some(&value));
+        }
+        if found == self.fingerprint()? {
+            Ok(self)
+        } else {
+            Err(damaged("sled fails its checksum"))
+        }
     }
 
-    pub(crate) fn write(&self, changes: &Changes) -> io::Result<()> {
-        let mut batch = sled::Batch::default();
+    /// Makes this the database in use, and deletes all else in its parent folder.
+    pub fn adopt(&self) -> io::Result<()> {
+        self.flush()?;
+        let mut stamp = Writer::new(Vec::new())?;
+        stamp.put(self.folder.as_bytes(), &[])?;
+        write_durably(&self.parent, STAMP_FILE, &stamp.finish()?)?;
+        self.delete_others(&[])
+    }
+
+    pub fn delete_others(&self, but: &[&str]) -> io::Result<()> {
+        keep_only(&self.parent, |name| {
+            [&self.folder, STAMP_FILE].contains(&name) || but.contains(&name)
+        })
+    }
+
+    pub fn fingerprint(&self) -> io::Result<Fingerprint> {
+        Ok(self.read(&keys::FINGERPRINT)?.unwrap_or_default())
+    }
+
+    pub fn get(&self, key: &[u8]) -> io::Result<Option<IVec>> {
+        Ok(self.sled.get(key)?)
+    }
+
+    pub fn read<T: serde::de::DeserializeOwned>(&self, key: &[u8]) -> io::Result<Option<T>> {
+        self.get(key)?.map(|value| codec::decode(&value)).transpose()
+    }
+
+    pub fn range<K: AsRef<[u8]>>(
+        &self,
+        keys: Range<K>,
+    ) -> impl Iterator<Item = io::Result<(IVec, IVec)>> + use<K> {
+        self.sled.range(keys).map(|pair| Ok(pair?))
+    }
+
+    /// All or nothing, also after a crash. No key may be in it twice.
+    pub fn write(&self, changes: &Changes) -> io::Result<()> {
+        let (mut batch, mut fingerprint) = (sled::Batch::default(), self.fingerprint()?);
         for (key, value) in &changes.0 {
+            fingerprint.replace(key, self.get(key)?.as_deref(), value.as_deref());
             match value {
                 Some(value) => batch.insert(key.as_slice(), value.as_ref()),
                 None => batch.remove(key.as_slice()),
             }
         }
-        Ok(self.sled.apply_batch(batch)?)
+        batch.insert(&keys::FINGERPRINT, codec::encode(&fingerprint).as_ref());
+        self.sled.apply_batch(batch)?;
+        // A full disk shows here, while the rows are still in memory.
+        self.flush()
     }
 
-    /// Nothing may be written after this.
-    pub(crate) fn close(&self) -> io::Result<()> {
-        self.sled.flush()?;
-        sync_tree(&self.parent.join(&self.folder))?;
-        self.stamp(true)
-    }
-
-    fn stamp(&self, synced: bool) -> io::Result<()> {
-        let stamp =
-            Stamp { format: FORMAT, folder: self.folder.clone(), synced, boot_id: boot_id() };
-        let mut file = tempfile::NamedTempFile::new_in(&self.parent)?;
-        file.write_all(&codec::encode(&stamp))?;
-        replace_durably(file, &self.parent, STAMP_FILE)
-    }
-}
-
-/// Differs after every restart of a Linux machine. Other systems rebuild after any crash.
-fn boot_id() -> Option<String> {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
-}
-
-pub(crate) fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// Puts a finished temporary file in place, so that a power loss leaves the old or the new.
-pub fn replace_durably(file: tempfile::NamedTempFile, folder: &Path, name: &str) -> io::Result<()> {
-    file.as_file().sync_all()?;
-    file.persist(folder.join(name))?;
-    sync_folder(folder)
-}
-
-pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
-    // Windows cannot open a folder, and makes a rename durable by itself.
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
-}
-
-pub(crate) fn keep_only(folder: &Path, keep: impl Fn(&str) -> bool) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        match (keep(&file_name(&path)), path.is_dir()) {
-            (true, _) => {}
-            (false, true) => fs::remove_dir_all(path)?,
-            (false, false) => fs::remove_file(path)?,
+    /// Fills a database that is not adopted yet.
+    pub fn fill<B: AsRef<[u8]>>(
+        &self,
+        pairs: impl IntoIterator<Item = io::Result<(B, B)>>,
+    ) -> io::Result<()> {
+        let mut fingerprint = self.fingerprint()?;
+        for pair in pairs {
+            let (key, value) = pair?;
+            let (key, value) = (key.as_ref(), value.as_ref());
+            fingerprint.replace(key, self.sled.insert(key, value)?.as_deref(), Some(value));
         }
+        self.sled.insert(keys::FINGERPRINT, codec::encode(&fingerprint).as_ref())?;
+        Ok(())
     }
-    Ok(())
-}
 
-fn sync_tree(folder: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            sync_tree(&path)?;
-        } else {
-            File::options().write(true).open(path)?.sync_all()?;
-        }
+    fn flush(&self) -> io::Result<()> {
+        Ok(self.sled.flush().map(drop)?)
     }
-    sync_folder(folder)
 }

@@ -7,14 +7,23 @@
 //! | 2 | project, log, log id, last seq | a sealed run of log entries |
 //! | 3 | day, hash | the sealed outcome of an idempotency key |
 //! | 4 | applied index | the sealed keys that one checkpoint wrote (sled only) |
+//! | 5 | | the fingerprint of all other pairs (sled only) |
 
 use std::io;
+use std::ops::Range;
 
 pub const MARK: [u8; 1] = [0];
-pub const RECORDS: [u8; 1] = [1];
+const RECORDS: [u8; 1] = [1];
 const RUNS: u8 = 2;
 const OUTCOMES: u8 = 3;
-const SEALED_LISTS: u8 = 4;
+const LISTS: u8 = 4;
+pub const FINGERPRINT: [u8; 1] = [5];
+
+pub const ALL_RECORDS: Range<[u8; 1]> = RECORDS..[RUNS];
+/// The mark and the records.
+pub const MUTABLE: Range<[u8; 1]> = MARK..[RUNS];
+pub const SEALED: Range<[u8; 1]> = [RUNS]..[LISTS];
+pub const SEALED_LISTS: Range<[u8; 1]> = [LISTS]..FINGERPRINT;
 
 /// The tables of records. Their numbers are stored.
 pub mod table {
@@ -24,10 +33,12 @@ pub mod table {
     pub const ACCOUNTS: u8 = 11;
     pub const TOKENS: u8 = 12;
     pub const PROJECTS: u8 = 13;
+    pub const DELETED_PROJECTS: u8 = 14;
     pub const PROJECT_HEADS: u8 = 20;
     pub const ROOMS: u8 = 21;
     pub const AGENTS: u8 = 22;
     pub const LOG_HEADS: u8 = 23;
+    pub const REDACTIONS: u8 = 24;
 }
 
 /// Where a record lives. `scope` is its project, or 0.
@@ -63,12 +74,16 @@ pub fn run(project: u64, log: u64, last_seq: u64) -> Vec<u8> {
     [&[RUNS][..], &project.to_be_bytes(), &log.to_be_bytes(), &last_seq.to_be_bytes()].concat()
 }
 
+pub fn project_of_run(key: &[u8]) -> Option<u64> {
+    key.strip_prefix(&[RUNS])?.first_chunk().copied().map(u64::from_be_bytes)
+}
+
 pub fn outcome(day: u64, hash: &[u8]) -> Vec<u8> {
     [&[OUTCOMES][..], &day.to_be_bytes(), hash].concat()
 }
 
 pub fn sealed_list(applied_index: u64) -> Vec<u8> {
-    [&[SEALED_LISTS][..], &applied_index.to_be_bytes()].concat()
+    [&[LISTS][..], &applied_index.to_be_bytes()].concat()
 }
 
 /// A sealed value is written once, so a snapshot copies it once.

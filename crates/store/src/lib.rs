@@ -8,6 +8,7 @@
 pub mod codec;
 pub mod control;
 mod database;
+mod files;
 mod keys;
 mod log;
 mod replica;
@@ -16,7 +17,7 @@ mod snapshot;
 mod table;
 
 pub use control::Control;
-pub use database::replace_durably;
+pub use files::write_durably;
 pub use log::{Reach, ReadError};
 pub use replica::{Applied, Envelope, IdempotencyKey, Mark, Replica, Staged, State};
 pub use shard::Shard;
@@ -32,6 +33,11 @@ fn refuse_newer(format: u32, what: impl std::fmt::Display) -> std::io::Result<()
         "{what} has format {format}, and this hubbub reads up to {FORMAT}. Run a newer one."
     );
     Err(std::io::Error::new(std::io::ErrorKind::Unsupported, message))
+}
+
+/// Whether stored data is altered, cut short or missing, as opposed to out of reach for now.
+pub fn is_damage(error: &std::io::Error) -> bool {
+    matches!(error.kind(), std::io::ErrorKind::InvalidData | std::io::ErrorKind::NotFound)
 }
 
 fn damaged(what: impl std::fmt::Display) -> std::io::Error {

@@ -18,6 +18,10 @@ impl Changes {
     pub(crate) fn put(&mut self, key: Vec<u8>, value: &impl Serialize) {
         self.0.push((key, Some(codec::encode(value))));
     }
+
+    pub(crate) fn delete(&mut self, key: RecordKey) {
+        self.0.push((key.encode(), None));
+    }
 }
 
 #[derive(Debug)]
@@ -59,6 +63,10 @@ impl<V: Serialize + DeserializeOwned, const TABLE: u8> Table<V, TABLE> {
         self.records.remove(&id)
     }
 
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
     /// An id above all others. Only for tables that never remove a record.
     pub fn next_id(&self) -> u64 {
         self.records.last_key_value().map_or(0, |(id, _)| id + 1)
@@ -71,6 +79,11 @@ impl<V: Serialize + DeserializeOwned, const TABLE: u8> Table<V, TABLE> {
 
     pub fn load(&mut self, id: u64, value: &[u8]) -> io::Result<&V> {
         Ok(self.records.entry(id).insert_entry(codec::decode(value)?).into_mut())
+    }
+
+    /// Deletes every record from sled, and keeps it in memory.
+    pub fn capture_as_deleted(&self, scope: u64, changes: &mut Changes) {
+        self.records.keys().for_each(|&id| changes.delete(RecordKey { table: TABLE, scope, id }));
     }
 
     pub fn capture(&mut self, scope: u64, changes: &mut Changes) {

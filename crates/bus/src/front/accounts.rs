@@ -20,7 +20,7 @@ use crate::request::Request;
 const NO_PROJECT: ProjectId = ProjectId(0);
 
 impl Call<'_> {
-    async fn act<T: DeserializeOwned>(
+    pub(super) async fn act<T: DeserializeOwned>(
         &self,
         of_client: Option<RequestId>,
         key: Option<IdempotencyKey>,
@@ -34,7 +34,7 @@ impl Call<'_> {
         Ok(outcome)
     }
 
-    async fn project_to_manage(&self) -> Result<ProjectId> {
+    pub(super) async fn project_to_manage(&self) -> Result<ProjectId> {
         let name = self.caller.project(&self.common)?;
         self.granted(|grant| Ok(grant.project_to_manage(name)?.0)).await
     }

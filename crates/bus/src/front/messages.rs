@@ -34,7 +34,7 @@ impl Perform for CheckMessages {
         let size = limits.page_size(self.limit.or(last), self.max_bytes)?;
         let target = call.target().await?;
         let seal = call.node.seal(target.project.id, CursorKind::History);
-        let History { rows, next_seq, truncated } = match (self.seq, self.offset) {
+        let History { rows, next_seq, truncated, expired } = match (self.seq, self.offset) {
             (Some(seq), offset) => {
                 let offset = offset.unwrap_or_default();
                 call.read(target, Ask::Row { room: self.room, seq, offset, size }).await?
@@ -52,7 +52,8 @@ impl Perform for CheckMessages {
                 call.wait(target, Ask::History(query), self.wait_ms).await?
             }
         };
-        Ok(Page::new(rows, seal.write(Position { seq: next_seq, count: 0 }), truncated))
+        let next_cursor = seal.write(Position { seq: next_seq, count: 0 });
+        Ok(Page { expired, ..Page::new(rows, next_cursor, truncated) })
     }
 }
 

@@ -3,6 +3,7 @@
 mod accounts;
 mod agents;
 mod cluster;
+mod erasing;
 mod messages;
 mod rooms;
 
@@ -78,7 +79,15 @@ impl Call<'_> {
         operation: O,
         ask: impl FnOnce(Once, O) -> Ask,
     ) -> Result<O::Output> {
-        let target = self.target().await?;
+        self.write_to(self.target().await?, operation, ask).await
+    }
+
+    async fn write_to<O: Operation>(
+        &self,
+        target: Target,
+        operation: O,
+        ask: impl FnOnce(Once, O) -> Ask,
+    ) -> Result<O::Output> {
         let implicit = Name::AGENT;
         let persona = target.voice.persona().unwrap_or(&implicit);
         let persona = (target.voice.role != Role::Human).then_some(persona);

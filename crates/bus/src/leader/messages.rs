@@ -124,6 +124,6 @@ impl Site {
             })
             .await?;
         let rows = PageBuilder::rest_of(row, offset, size)?;
-        Ok(History { rows, next_seq: seq, truncated: false })
+        Ok(History { rows, next_seq: seq, truncated: false, expired: None })
     }
 }

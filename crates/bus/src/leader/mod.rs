@@ -119,6 +119,9 @@ fn serve(site: Arc<Site>, voice: Voice, ask: Ask, attempt: Attempt) -> Answer {
         Ask::CreateRoom(once, create) => {
             Box::pin(async move { site.propose(once, Action::CreateRoom(voice, create)).await })
         }
+        Ask::Redact(once, seq) => {
+            Box::pin(async move { site.propose(once, Action::Redact(seq)).await })
+        }
         Ask::Pull { cursor, size } => read(site, move |site| site.pull(voice, cursor, size, wait)),
         Ask::Attend { cursor, process } => {
             read(site, move |site| site.attend(voice, cursor, process, wait))

@@ -14,10 +14,25 @@ pub struct ProjectCreate {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ProjectDelete {
+    /// The project's name.
+    pub slug: Name,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ProjectRetention {
+    /// How long rows are kept, such as 30d, or `forever`.
+    pub keep: String,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ProjectInfo {
     pub project: Name,
     pub owners: Vec<Name>,
     pub created_at: Moment,
+    /// How many seconds rows are kept. Absent: for ever.
+    pub retention_s: Option<u64>,
 }
 
 #[skip_serializing_none]

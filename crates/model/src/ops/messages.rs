@@ -74,15 +74,34 @@ pub struct Page {
     pub redelivered: bool,
     /// The one row on this page was cut here.
     pub next_offset: Option<usize>,
+    pub expired: Option<Expired>,
+}
+
+/// The project's retention has removed rows that this read would have returned.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Expired {
+    /// No row up to this one is left.
+    pub through_seq: u64,
+    /// In a pull, how many of them were for you.
+    pub rows: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Redact {
+    /// The row whose subject and body go.
+    pub seq: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Redacted {
+    pub seq: u64,
+    pub at: Moment,
 }
 
 impl Page {
     pub fn new(messages: Vec<Row>, next_cursor: String, truncated: bool) -> Self {
         let next_offset = messages.first().and_then(|row| row.next_offset);
-        Self { messages, next_cursor, truncated, redelivered: false, next_offset }
-    }
-
-    pub fn redelivered(self, redelivered: bool) -> Self {
-        Self { redelivered, ..self }
+        Self { messages, next_cursor, truncated, redelivered: false, next_offset, expired: None }
     }
 }

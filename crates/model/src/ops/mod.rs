@@ -94,6 +94,9 @@ operations! {
     CheckMessages => Page: "check_messages", Some(Scope::MessagesRead), Agent, READ;
     ProjectCreate => ProjectInfo: "project_create", Some(Scope::ProjectsWrite), Cluster, WRITE;
     ProjectList => Projects: "project_list", None, Cluster, READ;
+    ProjectRetention => ProjectInfo: "project_retention", Some(Scope::ProjectsWrite), Project, WRITE;
+    ProjectDelete => ProjectInfo: "project_delete", Some(Scope::ProjectsWrite), Cluster, WRITE;
+    Redact => Redacted: "redact", Some(Scope::ProjectsWrite), Project, WRITE;
     MemberAdd => Member: "member_add", Some(Scope::ProjectsWrite), Project, WRITE;
     MemberRemove => Member: "member_remove", Some(Scope::ProjectsWrite), Project, WRITE;
     MemberList => Members: "member_list", None, Project, READ;

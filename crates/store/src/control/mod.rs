@@ -3,10 +3,12 @@
 
 mod access;
 mod projects;
+mod removal;
 mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
+use std::time::Duration;
 
 use bytes::Bytes;
 use hubbub_model::ops::{MemberAdd, MemberRemove, TokenCreate};
@@ -35,6 +37,8 @@ pub enum Action {
     RemoveMember(ProjectId, MemberRemove),
     CreateToken { hash: TokenHash, arguments: TokenCreate },
     RevokeToken(TokenId),
+    SetRetention(ProjectId, Option<Duration>),
+    DeleteProject(ProjectId),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -48,6 +52,8 @@ pub struct Project {
     /// The Raft group that holds it, counted from 1.
     pub shard: u16,
     created_at: Moment,
+    /// How long its rows are kept. By default for ever.
+    retention: Option<Duration>,
     members: BTreeMap<AccountId, Membership>,
 }
 
@@ -63,6 +69,7 @@ pub struct Control {
     accounts: Table<Account, { table::ACCOUNTS }>,
     tokens: Table<Token, { table::TOKENS }>,
     projects: Table<Project, { table::PROJECTS }>,
+    deleted: Table<Project, { table::DELETED_PROJECTS }>,
 
     account_ids: HashMap<Name, AccountId>,
     token_ids: HashMap<TokenHash, TokenId>,
@@ -118,6 +125,10 @@ impl Control {
             Action::CreateToken { hash, arguments } => {
                 encode_outcome(self.create_token(by, hash, arguments, at))
             }
+            Action::SetRetention(project, retention) => {
+                encode_outcome(self.set_retention(&token, project, retention))
+            }
+            Action::DeleteProject(project) => encode_outcome(self.delete_project(&token, project)),
             Action::RevokeToken(id) => encode_outcome(self.revoke_token(by, id, at)),
         })
     }
@@ -144,7 +155,10 @@ impl State for Control {
                 encode_outcome(Ok(()))
             }
             Command::By(by, action) => {
-                if matches!(action, Action::RevokeToken(_) | Action::RemoveMember(..)) {
+                if matches!(
+                    action,
+                    Action::RevokeToken(_) | Action::RemoveMember(..) | Action::DeleteProject(_)
+                ) {
                     notices.push(());
                 }
                 self.act(by, action, at).unwrap_or_else(crate::codec::encode_refusal)
@@ -170,6 +184,7 @@ impl State for Control {
                     self.projects_of.entry(*member).or_default().insert(ProjectId(key.id));
                 }
             }
+            table::DELETED_PROJECTS => _ = self.deleted.load(key.id, value)?,
             _ => return Err(key.unknown()),
         }
         Ok(())
@@ -180,5 +195,6 @@ impl State for Control {
         self.accounts.capture(0, changes);
         self.tokens.capture(0, changes);
         self.projects.capture(0, changes);
+        self.deleted.capture(0, changes);
     }
 }

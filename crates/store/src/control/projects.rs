@@ -20,7 +20,13 @@ impl Control {
 
     pub fn project_info(&self, project: &Project) -> ProjectInfo {
         let owners = self.owners(project).cloned().collect();
-        ProjectInfo { project: project.name.clone(), owners, created_at: project.created_at }
+        let retention_s = project.retention.map(|retention| retention.as_secs());
+        ProjectInfo {
+            project: project.name.clone(),
+            owners,
+            created_at: project.created_at,
+            retention_s,
+        }
     }
 
     /// The members whose account id is `first_id` or above, with that id.
@@ -87,7 +93,8 @@ impl Control {
         // In turn, which keeps the shards even.
         let shard = 1 + ((id.0 - 1) % u64::from(shards.max(1))) as u16;
         self.project_ids.insert(name.clone(), id);
-        self.projects.insert(id.0, Project { name, shard, created_at, members: BTreeMap::new() });
+        let (retention, members) = (None, BTreeMap::new());
+        self.projects.insert(id.0, Project { name, shard, created_at, retention, members });
         self.admit(id, owner, true);
         id
     }
@@ -144,7 +151,7 @@ impl Control {
         Ok(removed)
     }
 
-    fn require_owner(&self, token: &Token, id: ProjectId) -> Result<()> {
+    pub fn require_owner(&self, token: &Token, id: ProjectId) -> Result<()> {
         let project = self.existing(id)?;
         if is_owner(project, token.account) || token.scopes.contains(Scope::Admin) {
             return Ok(());
@@ -156,7 +163,7 @@ impl Control {
         )))
     }
 
-    fn existing(&self, id: ProjectId) -> Result<&Project> {
+    pub fn existing(&self, id: ProjectId) -> Result<&Project> {
         self.project(id).ok_or_else(|| Error::not_found("The project no longer exists."))
     }
 }

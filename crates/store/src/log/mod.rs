@@ -71,9 +71,10 @@ pub(crate) struct Head {
 
 /// Entries as sled holds them. `previous_seq` chains the runs, so that a missing one is noticed.
 #[derive(Serialize, Deserialize)]
-struct Run<P> {
+pub(crate) struct Run<P> {
     previous_seq: u64,
-    entries: Vec<(u64, u64, P)>,
+    /// Each is a seq, a tag and a payload.
+    pub entries: Vec<(u64, u64, P)>,
 }
 
 #[derive(Debug, Default)]
@@ -91,6 +92,8 @@ pub(crate) struct Logs {
     logs: HashMap<u64, Log>,
     /// The logs that have a tail.
     warm: BTreeSet<u64>,
+    /// Entries up to this seq may have left the files, so nothing reads them.
+    pub expired_seq: u64,
 }
 
 impl Logs {
@@ -117,6 +120,14 @@ impl Logs {
         let (evicted_seq, sealed_seq) = (head.last_seq, head.last_seq);
         self.logs.insert(number, Log { head, tail: VecDeque::new(), evicted_seq, sealed_seq });
         Ok(())
+    }
+
+    /// Deletes the heads from sled. The runs go at the next scrub.
+    pub fn capture_as_deleted(&mut self, project: u64, changes: &mut Changes) {
+        self.warm.clear();
+        for id in std::mem::take(&mut self.logs).into_keys() {
+            changes.delete(RecordKey { table: table::LOG_HEADS, scope: project, id });
+        }
     }
 
     pub fn capture(&mut self, project: u64, changes: &mut Changes) {

@@ -66,10 +66,13 @@ impl Chunks<'_> {
         seq: u64,
         direction: Direction,
     ) -> Result<VecDeque<Entry>, ReadError> {
-        let (database, evicted_seq) = {
+        let (database, evicted_seq, expired_seq) = {
             let held = self.replica.held();
-            let log = held.state.logs(self.project).and_then(|logs| logs.logs.get(&id.number()));
-            let Some(log) = log else { return Ok(VecDeque::new()) };
+            let Some(logs) = held.state.logs(self.project) else { return Ok(VecDeque::new()) };
+            if seq <= logs.expired_seq {
+                return Err(Error::unavailable("Rows expired during this read. Retry.").into());
+            }
+            let Some(log) = logs.logs.get(&id.number()) else { return Ok(VecDeque::new()) };
             let chunk = |entries: &mut dyn Iterator<Item = &Entry>| {
                 Ok(entries.take(TAIL_CHUNK_ENTRIES).cloned().collect())
             };
@@ -78,11 +81,11 @@ impl Chunks<'_> {
                 Direction::Forward if seq > log.evicted_seq => {
                     return chunk(&mut log.tail.range(split(seq - 1)..));
                 }
-                Direction::Backward if split(seq) > 0 || log.evicted_seq == 0 => {
+                Direction::Backward if split(seq) > 0 || log.evicted_seq <= logs.expired_seq => {
                     return chunk(&mut log.tail.range(..split(seq)).rev());
                 }
                 _ if self.reach == Reach::Memory => return Err(ReadError::NeedsDisk),
-                _ => (held.database.clone(), log.evicted_seq),
+                _ => (held.database.clone(), log.evicted_seq, logs.expired_seq),
             }
         };
         let (previous_seq, mut entries) = self.run_at(&database, id, seq.min(evicted_seq))?;
@@ -91,18 +94,21 @@ impl Chunks<'_> {
             return Ok(entries.into());
         }
         entries.retain(|entry| entry.seq <= seq);
-        if entries.is_empty() && previous_seq > 0 {
+        if entries.is_empty() && previous_seq > expired_seq {
             entries = self.run_at(&database, id, previous_seq)?.1;
         }
         Ok(entries.into_iter().rev().collect())
+    }
+
+    pub fn is_redacted(&self, seq: u64) -> bool {
+        self.replica.state().is_redacted(self.project, seq)
     }
 
     /// The run that covers `seq`: the seq before it, and its entries.
     fn run_at(&self, database: &Database, id: LogId, seq: u64) -> io::Result<(u64, Vec<Entry>)> {
         let key = |seq| keys::run(self.project.0, id.number(), seq);
         let missing = || damaged(format_args!("the run of {id:?} at seq {seq} is missing"));
-        let (_, value) =
-            database.sled.range(key(seq)..=key(u64::MAX)).next().ok_or_else(missing)??;
+        let (_, value) = database.range(key(seq)..key(u64::MAX)).next().ok_or_else(missing)??;
         let value = Bytes::from_owner(value);
         let run: Run<&[u8]> = codec::decode(&value)?;
         if run.previous_seq >= seq {
@@ -122,6 +128,7 @@ pub(crate) enum Tags {
 }
 
 /// Walks the entries of one log whose `seq` is in a range.
+#[derive(Clone)]
 pub(crate) struct Scan {
     pub log: LogId,
     direction: Direction,
@@ -188,6 +195,10 @@ impl Merge {
             nearest: BinaryHeap::new(),
             last_seq: None,
         }
+    }
+
+    pub fn count(mut self, chunks: Chunks<'_>) -> Result<u64, ReadError> {
+        std::iter::from_fn(|| self.next(chunks).transpose()).map(|entry| entry.map(|_| 1)).sum()
     }
 
     pub fn next(&mut self, chunks: Chunks<'_>) -> Result<Option<(LogId, Entry)>, ReadError> {

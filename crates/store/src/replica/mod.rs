@@ -6,10 +6,12 @@
 mod envelope;
 mod persist;
 mod repeats;
+mod scrub;
+mod snapshots;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use hubbub_model::Moment;
@@ -18,8 +20,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::envelope::{Envelope, IdempotencyKey};
-pub use self::persist::Staged;
 use self::repeats::Repeats;
+pub use self::snapshots::Staged;
 use crate::codec;
 use crate::database::Database;
 use crate::keys::RecordKey;
@@ -77,6 +79,7 @@ pub struct Replica<S> {
     progress: Mutex<Progress>,
     held: RwLock<Held<S>>,
     uncaptured_bytes: AtomicUsize,
+    is_closing: AtomicBool,
 }
 
 #[derive(Default)]

@@ -103,9 +103,7 @@ impl Repeats {
         let in_memory = [&self.new_keys, &self.captured_keys].map(|keys| keys.get(&key.hash));
         let mut records: Vec<KeyRecord> = in_memory.into_iter().flatten().cloned().collect();
         for day in [day_of(now), day_of(now).saturating_sub(1)] {
-            if let Some(value) = database.sled.get(keys::outcome(day, &key.hash.to_be_bytes()))? {
-                records.push(codec::decode(&value)?);
-            }
+            records.extend(database.read(&keys::outcome(day, &key.hash.to_be_bytes()))?);
         }
         // A record from a later day is ignored in memory as it is on disk, so replicas agree.
         let counts =
@@ -157,8 +155,8 @@ pub(super) fn expire_keys(
     changes: &mut Changes,
 ) -> io::Result<()> {
     let expired = keys::outcome(0, &[])..keys::outcome(day_of(now).saturating_sub(2), &[]);
-    for key in database.sled.range(expired).keys().take(EXPIRED_PER_CHECKPOINT_MAX) {
-        changes.0.push((key?.to_vec(), None));
+    for pair in database.range(expired).take(EXPIRED_PER_CHECKPOINT_MAX) {
+        changes.0.push((pair?.0.to_vec(), None));
     }
     Ok(())
 }

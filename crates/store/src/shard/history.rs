@@ -3,9 +3,11 @@
 use std::io;
 use std::ops::RangeInclusive;
 
+use hubbub_model::ops::Expired;
 use hubbub_model::{AgentId, Error, Moment, Name, PageBuilder, PageSize, RoomId, Row};
 use serde::{Deserialize, Serialize};
 
+use super::project::Head;
 use super::rows::{Rows, StoredRow, no_such_row};
 use super::{Project, ProjectRef, Purpose, Shard, Voice};
 use crate::log::{Chunks, Direction, LogId, Merge, Scan, Tags};
@@ -37,13 +39,17 @@ pub struct History {
     /// The next read starts after this.
     pub next_seq: u64,
     pub truncated: bool,
+    pub expired: Option<Expired>,
 }
 
 /// The logs that hold what one caller may read of a room or of the project, each with its last seq.
 struct Visible {
     readers: Vec<AgentId>,
     logs: Vec<(LogId, Tags, u64)>,
+    /// The project's rows are those after the first of these, up to the second.
+    expired_seq: u64,
     last_seq: u64,
+    expired_before: Moment,
 }
 
 impl Visible {
@@ -54,10 +60,12 @@ impl Visible {
             .chain([(room.map_or(LogId::Public, LogId::Room), Tags::All)])
             .map(|(log, tags)| (log, tags, project.logs.head(log).last_seq))
             .collect();
-        Self { readers, logs, last_seq: project.head.last_seq }
+        let Head { last_seq, expired_before, .. } = project.head;
+        Self { readers, logs, expired_seq: project.expired_seq(), last_seq, expired_before }
     }
 
     fn scan(&self, seqs: RangeInclusive<u64>, direction: Direction) -> Merge {
+        let seqs = *seqs.start().max(&(self.expired_seq + 1))..=*seqs.end();
         let scans = self.logs.iter().filter(|(_, _, last_seq)| last_seq >= seqs.start());
         let scan = |&(log, tags, last_seq): &(LogId, Tags, u64)| {
             Scan::new(log, *seqs.start()..=last_seq.min(*seqs.end()), direction, tags)
@@ -105,26 +113,42 @@ impl Replica<Shard> {
                 ))));
             }
             Since::Seq(seq) => seq,
-            Since::Instant(at) => last_seq_before(chunks, at, visible.last_seq)?,
+            Since::Instant(at) => {
+                last_seq_before(chunks, at, visible.expired_seq..=visible.last_seq)?
+            }
         };
+        // An instant before the oldest row may have had rows after it.
+        let mut reaches_expired = match query.since {
+            Since::Seq(_) => after < visible.expired_seq,
+            Since::Instant(at) => after == visible.expired_seq && at < visible.expired_before,
+        };
+        after = after.max(visible.expired_seq);
         if let Some(last) = query.last {
             let mut newest = visible.scan(after.saturating_add(1)..=u64::MAX, Direction::Backward);
-            for _ in 0..last {
+            for found in 1..=last {
                 let Some((_, entry)) = newest.next(chunks)? else { break };
                 after = entry.seq - 1;
+                reaches_expired &= found < last;
             }
         }
+        let expired =
+            reaches_expired.then_some(Expired { through_seq: visible.expired_seq, rows: None });
         let mut entries = visible.scan(after.saturating_add(1)..=u64::MAX, Direction::Forward);
         let (mut rows, mut page) =
             (Rows::new(chunks, &visible.readers), PageBuilder::new(query.size));
         while let Some((log, entry)) = entries.next(chunks)? {
             let seq = entry.seq;
             if !page.push(rows.get(log, entry)?.row) {
-                return Ok(History { rows: page.finish(), next_seq: after, truncated: true });
+                return Ok(History {
+                    rows: page.finish(),
+                    next_seq: after,
+                    truncated: true,
+                    expired,
+                });
             }
             after = seq;
         }
-        Ok(History { rows: page.finish(), next_seq: after, truncated: false })
+        Ok(History { rows: page.finish(), next_seq: after, truncated: false, expired })
     }
 
     /// One row, whole.
@@ -139,6 +163,13 @@ impl Replica<Shard> {
         let chunks = Chunks { replica: self, project: project.id, reach };
         let found = self.visible(project, voice, room)?.row(chunks, seq)?;
         Ok(found.ok_or_else(|| no_such_row(seq))?.row)
+    }
+
+    /// The last row that was stamped before `at`, if it has not expired yet. Blocks.
+    pub fn expiring(&self, project: &ProjectRef, at: Moment) -> Result<Option<u64>, ReadError> {
+        let seqs = self.state().with_project(project, |it| it.expired_seq()..=it.head.last_seq);
+        let chunks = Chunks { replica: self, project: project.id, reach: Reach::Disk };
+        Ok(Some(last_seq_before(chunks, at, seqs.clone())?).filter(|seq| seq > seqs.start()))
     }
 
     pub(super) fn row_to_answer(
@@ -158,14 +189,19 @@ impl Replica<Shard> {
     }
 }
 
-/// Bisects the clock log for the last row that was stamped before `at`.
-fn last_seq_before(chunks: Chunks<'_>, at: Moment, last_seq: u64) -> Result<u64, ReadError> {
-    let (mut low, mut high) = (0, last_seq);
+/// Bisects the clock log for the last row that was stamped before `at`, among the answers `seqs`.
+fn last_seq_before(
+    chunks: Chunks<'_>,
+    at: Moment,
+    seqs: RangeInclusive<u64>,
+) -> Result<u64, ReadError> {
+    let first_kept = seqs.start() + 1;
+    let (mut low, mut high) = seqs.into_inner();
     while low < high {
         let middle = (low + high).div_ceil(2);
-        let tick =
-            Scan::new(LogId::Clock, 1..=middle, Direction::Backward, Tags::All).next(chunks)?;
-        match tick {
+        let mut ticks =
+            Scan::new(LogId::Clock, first_kept..=middle, Direction::Backward, Tags::All);
+        match ticks.next(chunks)? {
             Some(tick) if tick.tag >= at.0 => high = tick.seq - 1,
             _ => low = middle,
         }

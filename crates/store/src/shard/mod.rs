@@ -4,6 +4,7 @@
 //! is decided in one place.
 
 mod agent;
+mod erasing;
 mod history;
 mod joining;
 mod project;
@@ -18,10 +19,11 @@ use std::io;
 
 use bytes::Bytes;
 use hubbub_model::ops::{CreateRoom, Join, Leave, SendMessage};
-use hubbub_model::{AccountId, AgentId, Moment, Name, ProcessId, ProjectId, RoomId};
+use hubbub_model::{AccountId, AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId};
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Presence, Progress};
+pub use self::erasing::Erased;
 pub use self::history::{History, HistoryQuery, Since};
 pub use self::joining::Occupancy;
 pub use self::project::Project;
@@ -29,7 +31,7 @@ pub use self::pull::Pulled;
 use self::rows::StoredRow;
 pub use self::views::Overlay;
 pub use self::voice::{Purpose, Role, Voice};
-use crate::codec::encode_outcome;
+use crate::codec::{encode_outcome, encode_refusal};
 use crate::keys::RecordKey;
 use crate::log::Logs;
 use crate::table::Changes;
@@ -67,6 +69,10 @@ pub enum Action {
         humans: Vec<(AccountId, Name)>,
     },
     Advance(AgentId, Progress),
+    /// The rows up to this seq, which are those before this instant, are past the retention.
+    Expire(u64, Moment),
+    Redact(u64),
+    Delete,
 }
 
 /// Where new rows are. It is a hint: a reader that wakes reads everything meant for it.
@@ -90,6 +96,10 @@ impl Shard {
             Some(project) => read(project),
             None => read(&Project::new(project)),
         }
+    }
+
+    pub(crate) fn is_redacted(&self, project: ProjectId, seq: u64) -> bool {
+        self.projects.get(&project).is_some_and(|project| project.redactions.get(seq).is_some())
     }
 
     pub(crate) fn logs(&self, project: ProjectId) -> Option<&Logs> {
@@ -126,6 +136,18 @@ impl State for Shard {
         self.touched.insert(project.id);
         let project = self.projects.entry(project.id).or_insert_with(|| Project::new(&project));
         match action {
+            Action::Delete => {
+                project.delete();
+                encode_outcome(Ok(()))
+            }
+            _ if project.is_deleted() => {
+                encode_refusal(Error::not_found("The project was deleted."))
+            }
+            Action::Expire(through_seq, before) => {
+                project.expire(through_seq, before);
+                encode_outcome(Ok(()))
+            }
+            Action::Redact(seq) => encode_outcome(project.redact(seq, at)),
             Action::Join { voice, arguments, process, occupancy } => {
                 encode_outcome(project.join(&voice, arguments, process, occupancy, at))
             }

@@ -14,11 +14,16 @@ use crate::keys::{RecordKey, table};
 use crate::log::{LogId, Logs};
 use crate::table::{Changes, Table};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Head {
     pub name: Name,
     pub last_seq: u64,
     pub last_at: Moment,
+    /// The stored copy of `Logs::expired_seq`.
+    expired_seq: u64,
+    /// Rows from this instant on have not expired.
+    pub expired_before: Moment,
+    pub is_deleted: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,10 +36,12 @@ pub(super) struct Room {
 pub struct Project {
     pub(super) id: ProjectId,
     pub(super) head: Head,
-    /// The `last_seq` of the head that sled has.
-    captured_seq: Option<u64>,
+    /// The head that sled has.
+    captured: Option<Head>,
     pub(super) rooms: Table<Room, { table::ROOMS }>,
     pub(super) agents: Table<Agent, { table::AGENTS }>,
+    /// When each redacted row was, by seq.
+    pub(super) redactions: Table<Moment, { table::REDACTIONS }>,
     pub(super) logs: Logs,
     pub(super) index: Index,
 }
@@ -59,7 +66,15 @@ impl Index {
 
 impl Project {
     pub(super) fn new(project: &ProjectRef) -> Self {
-        let head = Head { name: project.name.clone(), last_seq: 0, last_at: Moment(0) };
+        let name = project.name.clone();
+        let head = Head {
+            name,
+            last_seq: 0,
+            last_at: Moment(0),
+            expired_seq: 0,
+            expired_before: Moment(0),
+            is_deleted: false,
+        };
         let mut project = Self::empty(project.id, head, None);
         project.add_room(Name::MAIN, None);
         project
@@ -70,13 +85,18 @@ impl Project {
             return Err(key.unknown());
         }
         let head: Head = codec::decode(value)?;
-        let captured_seq = Some(head.last_seq);
-        Ok(Self::empty(ProjectId(key.scope), head, captured_seq))
+        let mut project = Self::empty(ProjectId(key.scope), head.clone(), Some(head));
+        project.logs.expired_seq = project.head.expired_seq;
+        if project.is_deleted() {
+            // A call that raced the deletion may still look for it.
+            project.add_room(Name::MAIN, None);
+        }
+        Ok(project)
     }
 
-    fn empty(id: ProjectId, head: Head, captured_seq: Option<u64>) -> Self {
-        let (rooms, agents, logs, index) = Default::default();
-        Self { id, head, captured_seq, rooms, agents, logs, index }
+    fn empty(id: ProjectId, head: Head, captured: Option<Head>) -> Self {
+        let (rooms, agents, redactions, logs, index) = Default::default();
+        Self { id, head, captured, rooms, agents, redactions, logs, index }
     }
 
     pub(super) fn load(&mut self, key: RecordKey, value: &[u8]) -> io::Result<()> {
@@ -88,6 +108,7 @@ impl Project {
             table::AGENTS => {
                 self.index.add_agent(AgentId(key.id), self.agents.load(key.id, value)?)
             }
+            table::REDACTIONS => _ = self.redactions.load(key.id, value)?,
             table::LOG_HEADS => self.logs.load(key.id, value)?,
             _ => return Err(key.unknown()),
         }
@@ -96,13 +117,24 @@ impl Project {
 
     pub(super) fn capture(&mut self, changes: &mut Changes) {
         let scope = self.id.0;
-        if self.captured_seq.replace(self.head.last_seq) != Some(self.head.last_seq) {
-            changes
-                .put(RecordKey { table: table::PROJECT_HEADS, scope, id: 0 }.encode(), &self.head);
+        self.head.expired_seq = self.logs.expired_seq;
+        if self.captured.as_ref() != Some(&self.head) {
+            self.captured = Some(self.head.clone());
+            let key = RecordKey { table: table::PROJECT_HEADS, scope, id: 0 };
+            changes.put(key.encode(), &self.head);
+            if self.is_deleted() {
+                self.rooms.capture_as_deleted(scope, changes);
+                self.agents.capture_as_deleted(scope, changes);
+                self.redactions.capture_as_deleted(scope, changes);
+                self.logs.capture_as_deleted(scope, changes);
+            }
         }
-        self.rooms.capture(scope, changes);
-        self.agents.capture(scope, changes);
-        self.logs.capture(scope, changes);
+        if !self.is_deleted() {
+            self.rooms.capture(scope, changes);
+            self.agents.capture(scope, changes);
+            self.redactions.capture(scope, changes);
+            self.logs.capture(scope, changes);
+        }
     }
 
     pub(super) fn agent(&self, id: AgentId) -> &Agent {

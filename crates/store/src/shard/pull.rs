@@ -1,5 +1,6 @@
 //! An agent's mail: its rooms and its inbox, merged in `seq` order up to one applied `seq`.
 
+use hubbub_model::ops::Expired;
 use hubbub_model::{AgentId, PageBuilder, PageSize, Position, Row};
 
 use super::rows::Rows;
@@ -12,6 +13,7 @@ pub struct Pulled {
     pub rows: Vec<Row>,
     pub next: Position,
     pub truncated: bool,
+    pub expired: Option<Expired>,
 }
 
 impl Project {
@@ -50,29 +52,38 @@ impl Replica<Shard> {
         size: PageSize,
         reach: Reach,
     ) -> Result<Pulled, ReadError> {
-        let (end, scans) = self.state().with_project(project, |project| {
-            (project.end_of_mail(agent), project.mail_after(agent, from.seq))
+        let (end, expired_seq, scans) = self.state().with_project(project, |project| {
+            let expired_seq = project.expired_seq();
+            (
+                project.end_of_mail(agent),
+                expired_seq,
+                project.mail_after(agent, from.seq.max(expired_seq)),
+            )
         });
         let chunks = Chunks { replica: self, project: project.id, reach };
+        let (mut next, mut expired) = (from, None);
+        if from.seq < expired_seq && from.count < end.count {
+            let kept = Merge::new(scans.clone()).count(chunks)?;
+            if let missed @ 1.. = (end.count - from.count).saturating_sub(kept) {
+                expired = Some(Expired { through_seq: expired_seq, rows: Some(missed) });
+                next = Position { seq: expired_seq, count: from.count + missed };
+            }
+        }
         let readers = [agent];
         let (mut mail, mut rows) = (Merge::new(scans), Rows::new(chunks, &readers));
         let mut page = PageBuilder::new(size);
-        let mut next = from;
         // The count says when the mail is exhausted, which saves stepping over the agent's own rows.
         while next.count < end.count
             && let Some((log, entry)) = mail.next(chunks)?
         {
             let seq = entry.seq;
             if !page.push(rows.get(log, entry)?.row) {
-                return Ok(Pulled { rows: page.finish(), next, truncated: true });
+                return Ok(Pulled { rows: page.finish(), next, truncated: true, expired });
             }
             next = Position { seq, count: next.count + 1 };
         }
         // Not the project's last seq: that would tell of rows that the agent may not read.
-        Ok(Pulled {
-            rows: page.finish(),
-            next: Position { count: end.count, ..next },
-            truncated: false,
-        })
+        let next = Position { count: end.count, ..next };
+        Ok(Pulled { rows: page.finish(), next, truncated: false, expired })
     }
 }

@@ -48,9 +48,13 @@ impl<'a> Rows<'a> {
         let is_right = |stored: &StoredRow| {
             stored.row.seq == seq && audience::may_read(&stored.audience, self.readers)
         };
-        Ok(stored
-            .filter(is_right)
-            .ok_or_else(|| damaged(format_args!("{log:?} is wrong at seq {seq}")))?)
+        let wrong = || damaged(format_args!("{log:?} is wrong at seq {seq}"));
+        let mut stored = stored.filter(is_right).ok_or_else(wrong)?;
+        // Its text stays in the log until the next scrub.
+        if self.chunks.is_redacted(seq) {
+            stored.row.redact();
+        }
+        Ok(stored)
     }
 
     fn follow(&mut self, log: LogId, seq: u64) -> Result<Option<Entry>, ReadError> {

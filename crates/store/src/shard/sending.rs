@@ -58,6 +58,7 @@ impl Project {
             reply_to: send.reply_to,
             subject: send.subject,
             body: send.body,
+            redacted: false,
             next_offset: None,
         };
         let stored = StoredRow { room, audience, row };

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use self::stream::{Pair, Reader, Writer};
-use crate::database::{file_name, keep_only, replace_durably, sync_folder};
+use crate::files::{file_name, keep_only, replace_durably, sync_folder};
 use crate::{Mark, codec, damaged, keys};
 
 const CURRENT_FILE: &str = "current";
@@ -67,6 +67,10 @@ impl Snapshot {
         })))
     }
 
+    pub fn size_bytes(&self) -> io::Result<u64> {
+        self.segments.iter().map(|name| Ok(fs::metadata(self.folder.join(name))?.len())).sum()
+    }
+
     pub fn delete(self) -> io::Result<()> {
         fs::remove_file(self.folder.join(CURRENT_FILE))?;
         sync_folder(&self.folder)?;
@@ -78,9 +82,12 @@ impl Snapshot {
         self.delete_segments_but(&later.segments)
     }
 
+    /// Other files in the folder may belong to a snapshot that is arriving.
     fn delete_segments_but(&self, kept: &[String]) -> io::Result<()> {
-        let mut unused = self.segments.iter().filter(|name| !kept.contains(name));
-        unused.try_for_each(|name| fs::remove_file(self.folder.join(name)))
+        keep_only(&self.folder, |name| {
+            let has = |segments: &[String]| segments.iter().any(|segment| segment == name);
+            has(kept) || !has(&self.segments)
+        })
     }
 }
 

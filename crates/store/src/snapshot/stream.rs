@@ -1,12 +1,13 @@
 //! The one format of snapshot files and of snapshots in transit: a stream of checksummed pairs.
 //!
 //! ```text
-//! stream = "hubbub\0\0" format:u32 pair* end
+//! stream = "hubbub\0\0" format:u32 not_format:u32 pair* end
 //! pair   = key_length:u32 value_length:u32 key value crc32:u32
 //! end    = a pair with an empty key, whose value is the number of pairs as a u64
 //! ```
 //!
-//! Numbers are little-endian. A pair's checksum covers its lengths, key and value.
+//! Numbers are little-endian. A pair's checksum covers its lengths, key and value. The format is
+//! followed by its complement, so that damage is not mistaken for a newer format.
 
 use std::io::{self, Read, Write};
 
@@ -25,7 +26,7 @@ pub struct Writer<W> {
 impl<W: Write> Writer<W> {
     pub fn new(mut output: W) -> io::Result<Self> {
         output.write_all(MAGIC)?;
-        output.write_all(&FORMAT.to_le_bytes())?;
+        output.write_all([FORMAT, !FORMAT].map(u32::to_le_bytes).as_flattened())?;
         Ok(Self { output, pairs: 0, size_bytes: 0 })
     }
 
@@ -61,8 +62,11 @@ impl<R: Read> Reader<R> {
     pub fn new(input: R, name: impl ToString) -> io::Result<Self> {
         let mut reader = Self { input, name: name.to_string(), pairs: 0, ended: false };
         let (magic, format) = (reader.bytes(MAGIC.len() as u32)?, reader.number()?);
-        if magic != MAGIC || format == 0 {
-            return Err(damaged(format_args!("{} is not a hubbub snapshot", reader.name)));
+        if magic != MAGIC || reader.number()? != !format {
+            return Err(damaged(format_args!(
+                "{} does not begin as hubbub's files do",
+                reader.name
+            )));
         }
         crate::refuse_newer(format, &reader.name)?;
         Ok(reader)
@@ -161,7 +165,7 @@ mod tests {
             for bit in 0..8 {
                 let mut flipped = bytes.clone();
                 flipped[at] ^= 1 << bit;
-                assert!(read(&flipped).is_err(), "bit {bit} of byte {at}");
+                assert!(crate::is_damage(&read(&flipped).unwrap_err()), "bit {bit} of byte {at}");
             }
         }
     }
@@ -170,6 +174,7 @@ mod tests {
     fn a_newer_format_is_refused_as_such() {
         let (_, mut bytes) = sample();
         bytes[MAGIC.len()] += 1;
+        bytes[MAGIC.len() + 4] -= 1;
         assert!(read(&bytes).unwrap_err().to_string().contains("Run a newer one"));
     }
 }

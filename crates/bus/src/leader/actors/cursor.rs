@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hubbub_model::ops::Page;
 use hubbub_model::{AgentId, CursorKind, PageSize, Position};
-use hubbub_store::shard::Progress;
+use hubbub_store::shard::{Progress, Pulled};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::{Instant, sleep_until};
 
@@ -65,7 +65,9 @@ impl Cursor {
         let read = site
             .read_rows(move |shard, project, reach| shard.pull(project, agent, from, size, reach));
         let pulled = match read.await {
-            Ok(pulled) if pulled.rows.is_empty() && pull.may_park => return self.parked.push(pull),
+            Ok(Pulled { rows, expired: None, .. }) if rows.is_empty() && pull.may_park => {
+                return self.parked.push(pull);
+            }
             Ok(pulled) => pulled,
             Err(failure) => return drop(pull.reply.send(Err(failure))),
         };
@@ -74,8 +76,8 @@ impl Cursor {
             site.presence.advance(agent, Progress { handed_seq: row.seq, ..Progress::default() });
         }
         let cursor = site.node.seal(site.project.id, CursorKind::Pull(agent)).write(pulled.next);
-        let page = Page::new(pulled.rows, cursor, pulled.truncated).redelivered(redelivered);
-        let _ = pull.reply.send(Ok(page));
+        let page = Page::new(pulled.rows, cursor, pulled.truncated);
+        let _ = pull.reply.send(Ok(Page { redelivered, expired: pulled.expired, ..page }));
     }
 
     fn commit_soon(&mut self) {
