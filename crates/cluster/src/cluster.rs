@@ -7,17 +7,18 @@ use std::{
 };
 
 use bytes::Bytes;
+use futures::stream::BoxStream;
 use hubbub_proto::Kind;
-use raft_engine::env::DefaultFileSystem;
-use tokio::{sync::watch, task::spawn_blocking};
+use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
 use crate::{
-    CallError, CallOptions, DataDir, Group, GroupId, Handler, Machine, Options, StartError, Status,
+    CallError, CallOptions, ChangeError, DataDir, Group, GroupId, Handler, Machine, Options,
+    Standing, StartError, Status, blocking,
+    healing::{first, keep_first},
     membership::reconciler,
-    net::{Grpc, Secret},
-    node::{Node, Surroundings},
-    wal::EngineDisk,
+    net::{Grpc, Secret, Transport},
+    node::Node,
 };
 
 /// A running node. It stops at [`shutdown`](Self::shutdown), or when the last clone is dropped.
@@ -32,42 +33,36 @@ struct Running {
 
 impl Cluster {
     /// Binds the cluster port and replays the WAL. Forming or joining goes on in the background.
-    /// `machines` has one machine per group, by group id.
+    /// `machines` has one machine per group, by group id. After [`StartError::Rebuild`], try again.
     pub async fn start(
         dir: DataDir,
         options: Options,
         machines: Vec<Arc<dyn Machine>>,
     ) -> Result<Self, StartError> {
-        assert_eq!(machines.len(), GroupId::all().count(), "every group needs a machine");
         let mut options = options.checked()?;
-        let wal = dir.path().join("wal");
-        let (folder, secret) =
-            (wal.clone(), options.peering.as_ref().map(|peering| peering.secret.clone()));
-        let opening = spawn_blocking(move || {
-            Ok((
-                EngineDisk::open(&folder, Arc::new(DefaultFileSystem))?,
-                secret.as_deref().map(Secret::stretch),
-            ))
-        });
-        let (disk, secret) =
-            opening.await.map_err(io::Error::from).flatten().map_err(StartError::storage(wal))?;
-
-        let mut surroundings = Surroundings { disk: Arc::new(disk), transport: None };
-        if let Some((peering, secret)) = options.peering.as_mut().zip(secret.as_ref()) {
-            let grpc = match Grpc::bind(peering.listen, secret) {
-                Ok(grpc) => grpc,
-                Err(error) => {
-                    surroundings.disk.close().await;
-                    return Err(error);
-                }
-            };
-            peering.listen = grpc.address();
-            if !peering.listen.ip().is_unspecified() {
-                peering.advertise.get_or_insert(peering.listen.to_string());
-            }
-            surroundings.transport = Some(Arc::new(grpc));
+        let Some(peering) = &mut options.peering else {
+            return Self::start_with(dir, options, machines, None, None).await;
+        };
+        let given = peering.secret.clone();
+        let secret = blocking::run(move || Ok(Secret::stretch(&given))).await;
+        let secret = secret.map_err(|error| StartError::Options(error.to_string()))?;
+        let grpc = Grpc::bind(peering.listen, &secret)?;
+        peering.listen = grpc.address();
+        if !peering.listen.ip().is_unspecified() {
+            peering.advertise.get_or_insert(peering.listen.to_string());
         }
-        let node = Node::start(dir, options, machines, surroundings).await?;
+        Self::start_with(dir, options, machines, Some(Arc::new(grpc)), Some(secret)).await
+    }
+
+    pub(crate) async fn start_with(
+        dir: DataDir,
+        options: Options,
+        machines: Vec<Arc<dyn Machine>>,
+        transport: Option<Arc<dyn Transport>>,
+        secret: Option<Secret>,
+    ) -> Result<Self, StartError> {
+        assert_eq!(machines.len(), GroupId::all().count(), "every group needs a machine");
+        let node = Node::start(dir, options, machines, transport).await?;
         Ok(Self(Arc::new(Running { _stop_on_drop: node.stop.clone().drop_guard(), node, secret })))
     }
 
@@ -134,15 +129,57 @@ impl Cluster {
         self.0.node.status().await
     }
 
-    /// Resolves if part of the node stops for good, as after a storage error.
+    /// The newest [`Options::rules`] that every node has reached. It never falls: an older node is
+    /// refused. A proposer that puts it in its commands has all replicas apply them alike.
+    pub fn rules(&self) -> u32 {
+        self.0.node.topology.borrow().rules
+    }
+
+    /// Moves every replica and leadership off a node, and returns when that is done. The node goes
+    /// on answering requests. Dropping the future does not stop the move.
+    pub async fn drain_node(&self, name: &str) -> Result<(), ChangeError> {
+        self.0.node.change(name, Some(Standing::Drained)).await
+    }
+
+    /// Lets a drained node hold replicas again.
+    pub async fn resume_node(&self, name: &str) -> Result<(), ChangeError> {
+        self.0.node.change(name, None).await
+    }
+
+    /// Drains a node, live or dead, and ends its membership. Its folder cannot join again.
+    pub async fn remove_node(&self, name: &str) -> Result<(), ChangeError> {
+        self.0.node.change(name, Some(Standing::Leaving)).await
+    }
+
+    /// A snapshot from the group's leader that holds every write acknowledged before the call, as
+    /// the chunks of [`Machine::read_snapshot`]. Left unread for five minutes, the stream fails.
+    pub async fn fetch_snapshot(
+        &self,
+        group: GroupId,
+    ) -> Result<BoxStream<'static, io::Result<Bytes>>, CallError> {
+        self.0.node.fetch_snapshot(group).await
+    }
+
+    /// Takes a snapshot of this node's copy of the group, and erases from the WAL's files every
+    /// entry that was applied here before the call. It copies the rest of the WAL, so it is slow.
+    pub async fn scrub(&self, group: GroupId) -> io::Result<()> {
+        let node = &self.0.node;
+        if node.host.is_full() {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        node.group(group).replica().purge_applied().await?;
+        node.host.disk.scrub().await
+    }
+
+    /// Stops the node because a machine has found its files damaged. [`failed`](Self::failed)
+    /// resolves once the next start is set to rebuild it, if other nodes can.
+    pub fn report_damage(&self, reason: &str) {
+        keep_first(&self.0.node.alarm.fatal, reason.into());
+    }
+
+    /// Resolves if the node stops by itself, as after a storage error, and says why.
     pub async fn failed(&self) -> String {
-        let mut failure = self.0.node.failure.subscribe();
-        failure
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|text| text.clone())
-            .unwrap_or_default()
+        first(&self.0.node.failure).await
     }
 
     /// Passes this node's leaderships to caught-up peers, within 2 s, and takes no more. The node

@@ -1,6 +1,9 @@
 //! Takes requests, from peers and from this node, to whatever answers them.
 
-use std::sync::{Arc, Weak};
+use std::{
+    io,
+    sync::{Arc, Weak},
+};
 
 use bytes::Bytes;
 use futures::{StreamExt, future::BoxFuture};
@@ -11,6 +14,7 @@ use crate::{
     codec::{decode, encode},
     net::{FrameStream, Listener, Reply, respond},
     node::Node,
+    raft::Leader,
 };
 
 /// Answers [`Cluster::call_leader`](crate::Cluster::call_leader) on a group's leader.
@@ -30,7 +34,11 @@ impl Listener for Node {
             .node
             .as_ref()
             .is_some_and(|sender| self.directory().address(sender.id).is_none());
-        let met = self.meet(greeting.protocol, greeting.cluster_id, greeting.node.as_ref());
+        let met = self.meet(
+            greeting.protocol_min..=greeting.protocol,
+            greeting.cluster_id,
+            greeting.node.as_ref(),
+        );
         let has_cluster = self.directory().cluster_id.get().is_some();
         if met.is_ok_and(|id| {
             is_new && self.directory().address(id).is_some() || greeting.cluster_id.is_some()
@@ -48,7 +56,11 @@ impl Listener for Node {
         if self.directory().cluster_id.get().is_none() {
             return Err("has not joined yet".into());
         }
-        let peer = self.meet(intro.protocol, Some(intro.cluster_id), intro.sender.as_ref())?;
+        let peer = self.meet(
+            intro.protocol_min..=intro.protocol,
+            Some(intro.cluster_id),
+            intro.sender.as_ref(),
+        )?;
         let (listener, stopping) = (self.clone(), self.stop.clone().cancelled_owned());
         let requests =
             requests.inspect(move |_| listener.directory().hear(peer)).take_until(stopping);
@@ -66,22 +78,35 @@ impl Node {
             let _ = self.gossip.try_send((peer, frame.payload));
             return None;
         }
+        if frame.kind() == Kind::Leading {
+            let (group, term) =
+                (self.groups.get(frame.group as usize)?, decode(&frame.payload).ok()?);
+            group.hear_of(Leader { term, node: peer });
+            return None;
+        }
         let node = self.clone();
         Some(async move {
             let Some(group) = node.groups.get(frame.group as usize) else {
                 return Reply::Failed(format!("there is no group {}", frame.group));
             };
-            match frame.kind() {
-                kind @ (Kind::Call | Kind::Join | Kind::ReadIndex | Kind::Report) => {
-                    node.lead(group, kind, frame.payload).await
+            // The rare ones are boxed, so that each of many parked calls is small.
+            let answer = match frame.kind() {
+                kind @ (Kind::Call
+                | Kind::Join
+                | Kind::ReadIndex
+                | Kind::Report
+                | Kind::Change
+                | Kind::Fetch) => {
+                    return node.lead(group, kind, frame.payload).await;
                 }
-                Kind::Willing => Reply::Done(encode(&!*node.retiring.borrow())),
-                // Boxed, so that each of many parked calls is not as large as Raft's futures.
-                kind => match Box::pin(group.answer(kind, frame.payload)).await {
-                    Ok(answer) => Reply::Done(answer),
-                    Err(error) => Reply::Failed(error.to_string()),
-                },
-            }
+                Kind::Willing => Ok(encode(&node.host.wants_to_lead())),
+                Kind::FetchChunk => {
+                    let read = async { node.fetches.next_chunk(decode(&frame.payload)?).await };
+                    Box::pin(read).await.map(|chunk| encode(&chunk))
+                }
+                kind => Box::pin(group.answer(kind, frame.payload)).await,
+            };
+            answer.map_or_else(|error| Reply::Failed(error.to_string()), Reply::Done)
         })
     }
 
@@ -98,20 +123,39 @@ impl Node {
                 Some(handler) => handler.handle(group.id, request).await,
                 None => Err(Refusal::NotLeader),
             },
-            Kind::Join => match decode(&request) {
-                Ok((id, member)) => {
-                    Box::pin(self.admit(id, member)).await.map(|verdict| encode(&verdict))
-                }
-                Err(error) => return Reply::Failed(error.to_string()),
+            _ => match Box::pin(self.lead_cluster(group, kind, request)).await {
+                Ok(outcome) => outcome,
+                Err(unreadable) => return Reply::Failed(unreadable.to_string()),
             },
-            Kind::ReadIndex => Box::pin(group.read_index()).await.map(|index| encode(&index)),
-            _ => Ok(encode(&group.roster())),
         };
         match outcome {
             Ok(answer) => Reply::Done(answer),
             Err(Refusal::NotLeader) => Reply::NotLeader(*group.leader.borrow()),
             Err(Refusal::Busy) => Reply::Busy,
+            Err(Refusal::DiskFull) => Reply::DiskFull,
             Err(Refusal::Unknown) => Reply::Failed("lost its leadership".into()),
         }
+    }
+
+    /// Answers one of the cluster's own requests to a leader.
+    async fn lead_cluster(
+        &self,
+        group: &Group,
+        kind: Kind,
+        request: Bytes,
+    ) -> io::Result<Result<Bytes, Refusal>> {
+        fn encoded<T: serde::Serialize>(outcome: Result<T, Refusal>) -> Result<Bytes, Refusal> {
+            outcome.map(|answer| encode(&answer))
+        }
+        Ok(match kind {
+            Kind::Join => {
+                let (id, member) = decode(&request)?;
+                encoded(self.admit(id, member).await)
+            }
+            Kind::Change => encoded(self.decide(decode(&request)?).await),
+            Kind::Fetch => encoded(self.open_fetch(group).await),
+            Kind::ReadIndex => encoded(group.read_index().await),
+            _ => encoded(Ok(group.roster())),
+        })
     }
 }

@@ -9,6 +9,8 @@ pub enum Refusal {
     NotLeader,
     #[error("a queue is full; nothing was written")]
     Busy,
+    #[error("the disk is full; nothing was written")]
+    DiskFull,
     #[error("the leader changed; the write may have happened")]
     Unknown,
 }
@@ -22,6 +24,18 @@ pub enum CallError {
     /// May have been written.
     #[error("{0}")]
     OutcomeUnknown(String),
+}
+
+/// Why a node was not drained, resumed or removed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ChangeError {
+    #[error("{0}")]
+    UnknownNode(String),
+    /// The step is not safe now.
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Call(#[from] CallError),
 }
 
 /// Why a node cannot start. Each message is complete, so none has a `source`.
@@ -41,6 +55,15 @@ pub enum StartError {
         "{0} belongs to a cluster of several nodes; start it with --seeds and HUBBUB_CLUSTER_SECRET"
     )]
     NeedsPeers(PathBuf),
+    /// Drop the machines, and begin again from [`DataDir::open`](crate::DataDir::open).
+    #[error("{path} is damaged: {reason}; at its next start this node rebuilds from the others")]
+    Rebuild { path: PathBuf, reason: String },
+    #[error(
+        "{path} is damaged: {reason}; no majority of other nodes has the data, so restore a backup into an empty folder"
+    )]
+    Damaged { path: PathBuf, reason: String },
+    #[error("{0} is in use already; restore into an empty folder")]
+    NotEmpty(PathBuf),
     #[error("{0}")]
     Options(String),
 }

@@ -125,7 +125,7 @@ impl Node {
         let deadline = Instant::now() + patience;
         let index: u64 =
             self.ask_leader(GroupId::CONTROL, Kind::ReadIndex, Bytes::new(), patience).await?;
-        let wait = self.group(GroupId::CONTROL).raft.wait(None);
+        let wait = self.group(GroupId::CONTROL).replica().raft.wait(None);
         match timeout_at(deadline, wait.applied_index_at_least(Some(index), "control read")).await {
             Ok(Ok(_)) => Ok(()),
             _ => Err(CallError::Unavailable("this node is behind the control leader".into())),

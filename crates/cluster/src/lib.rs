@@ -10,16 +10,20 @@
 //! | `raft` | One openraft instance per group: batching, applying, replication, snapshots. |
 //! | `net` | Streams of requests between nodes, over mutual TLS. |
 //! | `membership` | Founding, joining, gossip, and where replicas and leaders go. |
+//! | `data_dir` | The node's folder: its identity, setting damaged files aside, restoring. |
 //! | `node` | Starts and stops the above. |
 //!
 //! The disk and the network sit behind `wal::Disk` and `net::Transport`, and all time is tokio's.
 
+mod backup;
+mod blocking;
 mod cluster;
 mod codec;
 mod data_dir;
 mod dispatch;
 mod error;
 mod freshness;
+mod healing;
 mod machine;
 mod membership;
 mod net;
@@ -37,8 +41,9 @@ use std::fmt;
 pub use cluster::Cluster;
 pub use data_dir::DataDir;
 pub use dispatch::Handler;
-pub use error::{CallError, Refusal, StartError};
+pub use error::{CallError, ChangeError, Refusal, StartError};
 pub use machine::{Machine, Mark, StagedSnapshot};
+pub use membership::Standing;
 pub use options::{DEFAULT_PORT, Options, Peering};
 pub use raft::Group;
 pub use routing::CallOptions;

@@ -5,6 +5,8 @@ use std::{io, sync::Arc};
 use bytes::Bytes;
 use parking_lot::RwLock;
 
+use crate::blocking;
+
 /// How far a machine has applied its group's log. The machine stores it atomically with its state.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mark {
@@ -13,8 +15,12 @@ pub struct Mark {
     pub bytes: Bytes,
 }
 
-/// A deterministic state machine. Any error that it returns stops the node, except from
-/// [`read_snapshot`](Self::read_snapshot) and [`stage_snapshot`](Self::stage_snapshot).
+/// A deterministic state machine.
+///
+/// An error stops the node, except from [`read_snapshot`](Self::read_snapshot) and
+/// [`stage_snapshot`](Self::stage_snapshot), and `StorageFull` from
+/// [`take_snapshot`](Self::take_snapshot), which is tried again. `InvalidData` from reading a
+/// snapshot means that it is damaged, and has the node rebuilt.
 pub trait Machine: Send + Sync + 'static {
     /// The last mark applied. A crash may take it back, but never behind the snapshot.
     fn mark(&self) -> Option<Mark>;
@@ -68,12 +74,12 @@ impl MachineGate {
         work: impl FnOnce(&dyn Machine) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
         let gate = self.clone();
-        tokio::task::spawn_blocking(move || gate.inline(work)).await?
+        blocking::run(move || gate.inline(work)).await
     }
 
-    /// Waits for calls in progress, then lets go of the machine.
-    pub async fn close(&self) {
+    /// Waits for calls in progress, then gives up the machine.
+    pub async fn close(&self) -> Option<Arc<dyn Machine>> {
         let gate = self.clone();
-        let _ = tokio::task::spawn_blocking(move || drop(gate.0.write().take())).await;
+        blocking::run(move || Ok(gate.0.write().take())).await.ok().flatten()
     }
 }

@@ -2,9 +2,8 @@
 
 use std::{
     collections::BTreeSet,
-    io,
-    path::PathBuf,
     sync::{Arc, OnceLock, Weak},
+    time::Duration,
 };
 
 use bytes::Bytes;
@@ -19,22 +18,18 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     DataDir, Group, GroupId, Handler, Machine, NodeId, Options, StartError,
-    data_dir::Identity,
+    backup::Fetches,
+    data_dir::{Folder, Identity},
     freshness::{self, Freshness},
-    machine::MachineGate,
+    healing::{Alarm, is_damage, keep_first},
     membership::{Member, Topology, discovery, gossip, planner, reconciler},
     net::{Directory, Peers, Transport},
-    raft::HEARTBEAT_INTERVAL,
-    wal::{Disk, GroupLog},
+    raft::{HEARTBEAT_INTERVAL, Host},
 };
 
 const GOSSIP_INBOX_MAX: usize = 256;
-
-/// What a node needs from outside, and what a simulation replaces.
-pub struct Surroundings {
-    pub disk: Arc<dyn Disk>,
-    pub transport: Option<Arc<dyn Transport>>,
-}
+const REPLACE_AFTER: Duration = Duration::from_secs(600);
+const SNAPSHOT_AFTER_ENTRIES: u64 = 50_000;
 
 pub struct Node {
     pub id: NodeId,
@@ -42,11 +37,15 @@ pub struct Node {
     pub zone: Option<String>,
     pub seeds: Vec<String>,
     pub bootstrap_size: Option<usize>,
-    pub folder: PathBuf,
+    pub replace_after: Duration,
+    pub rules: u32,
+    pub folder: Folder,
     pub identity: Mutex<Identity>,
 
     pub groups: Vec<Group>,
+    pub host: Arc<Host>,
     pub peers: Arc<Peers>,
+    pub fetches: Fetches,
     pub handler: OnceLock<Weak<dyn Handler>>,
     pub freshness: Freshness,
     /// As applied on this node.
@@ -64,8 +63,7 @@ pub struct Node {
     pub cluster_known: Notify,
     pub gossip: mpsc::Sender<(NodeId, Bytes)>,
 
-    /// Set once the node wants no more leaderships.
-    pub retiring: watch::Sender<bool>,
+    pub alarm: Arc<Alarm>,
     pub failure: watch::Sender<Option<String>>,
     pub stop: CancellationToken,
     pub stopped: CancellationToken,
@@ -77,7 +75,7 @@ impl Node {
         dir: DataDir,
         options: Options,
         machines: Vec<Arc<dyn Machine>>,
-        Surroundings { disk, transport }: Surroundings,
+        transport: Option<Arc<dyn Transport>>,
     ) -> Result<Arc<Self>, StartError> {
         let (identity, name, stop) = (dir.identity, options.name(), CancellationToken::new());
         let directory = Directory::new(identity.node_id);
@@ -87,23 +85,24 @@ impl Node {
             .and_then(|peering| peering.advertise.clone())
             .map(|address| directory.own_address.set(address));
         let peers = Arc::new(Peers::new(directory, transport, stop.clone()));
-        let topology = watch::Sender::default();
+        let host = Arc::new(Host {
+            disk: dir.disk.clone(),
+            peers: peers.clone(),
+            topology: watch::Sender::default(),
+            alarm: Arc::default(),
+            snapshot_after_entries: options
+                .snapshot_after_entries
+                .unwrap_or(SNAPSHOT_AFTER_ENTRIES),
+            retiring: watch::Sender::new(false),
+        });
 
         let mut groups = Vec::new();
-        let opened: io::Result<()> = async {
+        let opened = async {
             for (id, machine) in GroupId::all().zip(machines) {
-                let log = GroupLog::open(id, disk.clone()).await?;
-                groups.push(
-                    Group::open(
-                        id,
-                        log,
-                        MachineGate::new(machine),
-                        topology.clone(),
-                        peers.clone(),
-                        options.snapshot_after_entries.unwrap_or(50_000),
-                    )
-                    .await?,
-                );
+                let group = Group::open(id, machine, host.clone()).await;
+                groups.push(group.map_err(StartError::storage(dir.path()))?);
+                // Known once the control group is open, and so before any shard is replayed.
+                host.topology.borrow().check_rules(options.rules).map_err(StartError::Options)?;
             }
             Ok(())
         }
@@ -115,36 +114,43 @@ impl Node {
             zone: options.zone.clone(),
             seeds: peering.map(|peering| peering.seeds.clone()).unwrap_or_default(),
             bootstrap_size: peering.and_then(|peering| peering.bootstrap_size),
-            folder: dir.path().into(),
+            replace_after: options.replace_after.unwrap_or(REPLACE_AFTER),
+            rules: options.rules,
+            folder: dir.folder.clone(),
             identity: Mutex::new(identity),
             groups,
             peers,
             handler: OnceLock::new(),
+            fetches: Fetches::default(),
             freshness: Freshness::new(),
-            topology,
+            topology: host.topology.clone(),
             planning: tokio::sync::Mutex::default(),
             seed_ids: Mutex::default(),
             obstacle: Mutex::default(),
             newcomer: Notify::new(),
             cluster_known: Notify::new(),
             gossip,
-            retiring: watch::Sender::new(false),
+            alarm: host.alarm.clone(),
+            host,
             failure: watch::Sender::default(),
             stop,
             stopped: CancellationToken::new(),
         });
         let refusal = match opened {
-            Err(cause) => Some(StartError::storage(dir.path())(cause)),
+            Err(StartError::Storage { cause, .. }) if is_damage(&cause) => {
+                Some(dir.folder.condemn(&cause.to_string()))
+            }
+            Err(refusal) => Some(refusal),
             Ok(()) if node.is_alone() && node.needs_peers().await => {
                 Some(StartError::NeedsPeers(dir.path().into()))
             }
             Ok(()) => None,
         };
         if let Some(refusal) = refusal {
-            node.close(disk, dir).await;
+            node.close(dir).await;
             return Err(refusal);
         }
-        tokio::spawn(node.clone().supervise(inbox, disk, dir));
+        tokio::spawn(node.clone().supervise(inbox, dir));
         Ok(node)
     }
 
@@ -165,6 +171,7 @@ impl Node {
             name: self.name.clone(),
             address: self.directory().address(self.id),
             zone: self.zone.clone(),
+            rules: self.rules,
         }
     }
 
@@ -172,32 +179,35 @@ impl Node {
         self.peers.transport.is_none()
     }
 
+    /// From now on the node takes no leaderships, and passes on those it has.
+    pub fn retire(&self) {
+        self.host.retiring.send_replace(true);
+    }
+
     async fn needs_peers(&self) -> bool {
         let Identity { cluster_id, founding, .. } = *self.identity.lock();
-        let members = self.group(GroupId::CONTROL).raft.with_raft_state(|state| {
-            state
-                .membership_state
-                .effective()
-                .membership()
-                .nodes()
-                .map(|(&id, _)| id)
-                .collect::<Vec<_>>()
+        let control = self.group(GroupId::CONTROL).replica();
+        let members = control.raft.with_raft_state(|state| {
+            let membership = state.membership_state.effective().membership();
+            membership.nodes().map(|(&id, _)| id).collect::<Vec<_>>()
         });
-        cluster_id.is_some()
-            && founding.is_none()
+        (cluster_id.is_some() && founding.is_none() || self.folder.is_replicated())
             && members.await.is_ok_and(|members| members != [self.id])
     }
 
     /// Runs the tasks until the node is stopped. A task that returns text has failed for good.
-    async fn supervise(self: Arc<Self>, inbox: gossip::Inbox, disk: Arc<dyn Disk>, dir: DataDir) {
+    async fn supervise(self: Arc<Self>, inbox: gossip::Inbox, dir: DataDir) {
         let mut tasks = self.spawn_tasks(inbox);
         while let Some(Some(ended)) = self.stop.run_until_cancelled(tasks.join_next()).await {
             if let Some(failure) = ended.unwrap_or_else(|panic| Some(panic.to_string())) {
-                self.failure.send_modify(|first| *first = first.take().or(Some(failure)));
+                let failure = self.explain(failure).await;
+                keep_first(&self.failure, failure);
+                // A node that has failed in part must not keep leading or answering with the rest.
+                break;
             }
         }
         tasks.shutdown().await;
-        self.close(disk, dir).await;
+        self.close(dir).await;
     }
 
     fn spawn_tasks(self: &Arc<Self>, inbox: gossip::Inbox) -> JoinSet<Option<String>> {
@@ -208,15 +218,21 @@ impl Node {
         }
         let node = self.clone();
         tasks.spawn(async move {
-            tokio::join!(freshness::run(&node), planner::await_formation(&node));
+            tokio::join!(freshness::run(&node), planner::run(&node), node.fetches.forget_idle());
             None
         });
         let node = self.clone();
         tasks.spawn(async move {
-            discovery::run(&node)
-                .await
-                .err()
-                .map(|error| format!("cannot use {}: {error}", node.folder.display()))
+            let folder_work = async {
+                tokio::try_join!(discovery::run(&node), node.track_replication(), node.discard_set_aside())
+            };
+            tokio::select! {
+                failed = folder_work => {
+                    failed.err().map(|error| format!("cannot use {}: {error}", node.folder.0.display()))
+                }
+                reason = node.await_damage() => Some(reason),
+                refusal = node.await_unknown_rules() => Some(refusal),
+            }
         });
         let Some(transport) = self.peers.transport.clone() else { return tasks };
         let node = self.clone();
@@ -229,12 +245,28 @@ impl Node {
         });
         let node = self.clone();
         tasks.spawn(async move {
-            let reconcilers =
-                join_all(node.groups.iter().map(|group| reconciler::run(&node, group)));
-            tokio::join!(node.send_heartbeats(), planner::publish_addresses(&node), reconcilers);
+            let tend = async |group| {
+                tokio::join!(reconciler::run(&node, group), reconciler::announce(&node, group))
+            };
+            tokio::join!(
+                node.send_heartbeats(),
+                planner::publish_addresses(&node),
+                reconciler::discard_moved(&node),
+                join_all(node.groups.iter().map(tend)),
+            );
             None
         });
         tasks
+    }
+
+    async fn await_unknown_rules(&self) -> String {
+        let mut changes = self.topology.subscribe();
+        loop {
+            if let Err(refusal) = changes.borrow_and_update().check_rules(self.rules) {
+                return refusal;
+            }
+            let _ = changes.changed().await;
+        }
     }
 
     async fn send_heartbeats(&self) {
@@ -243,21 +275,36 @@ impl Node {
         loop {
             ticks.tick().await;
             for group in self.groups.iter().filter(|group| group.term().is_some()) {
-                let _ = group.raft.trigger().heartbeat().await;
+                let _ = group.replica().raft.trigger().heartbeat().await;
             }
         }
     }
 
-    async fn close(&self, disk: Arc<dyn Disk>, dir: DataDir) {
+    async fn close(&self, dir: DataDir) {
         self.stop.cancel();
         self.freshness.expire();
         let groups = self.groups.iter().map(async |group| {
             group.resign();
-            let _ = group.raft.shutdown().await;
-            group.machine.close().await;
+            let machine = group.replica().close().await;
+            let _ = crate::blocking::run(move || {
+                drop(machine);
+                Ok(())
+            })
+            .await;
         });
-        join_all(groups).await;
-        disk.close().await;
+        // Raft does not stop while it waits for a write, and on a full disk that may be for good.
+        let unblock = async {
+            let mut is_full = dir.disk.is_full().clone();
+            if is_full.wait_for(|&is_full| is_full).await.is_ok() {
+                dir.disk.close().await;
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            _ = join_all(groups) => {}
+            () = unblock => {}
+        }
+        dir.disk.close().await;
         drop(dir);
         self.stopped.cancel();
     }

@@ -17,7 +17,9 @@ use crate::{
 
 /// Retries are paced between these. News of a leader ends a pause at once.
 const PAUSE_MIN: Duration = Duration::from_millis(10);
-const PAUSE_MAX: Duration = Duration::from_millis(200);
+const PAUSE_MAX: Duration = Duration::from_millis(50);
+/// How long a leader with a full disk gets to hand over to a replica that has room.
+const FULL_DISK_PATIENCE: Duration = Duration::from_millis(300);
 /// A call that a leader has held for this long was parked there.
 const PARKED_AFTER: Duration = Duration::from_millis(100);
 
@@ -62,6 +64,15 @@ impl Node {
             let problem = match outcome {
                 Ok(Reply::Done(answer)) => return Ok(answer),
                 Ok(Reply::Busy) => break format!("the leader of {} is overloaded", group.id),
+                Ok(Reply::DiskFull) => {
+                    if self.is_alone() || start.elapsed() > FULL_DISK_PATIENCE {
+                        let name = self.topology().name(target);
+                        break format!(
+                            "the disk of node {name} is full; writes resume when it has room"
+                        );
+                    }
+                    "has a full disk".into()
+                }
                 Ok(Reply::NotLeader(hint)) => {
                     hint.inspect(|&leader| group.hear_of(leader));
                     "cannot lead".into()

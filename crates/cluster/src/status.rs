@@ -8,7 +8,7 @@ use hubbub_proto::Kind;
 
 use crate::{
     Group, GroupId, NodeId,
-    membership::{Member, Roster},
+    membership::{Member, Roster, Standing},
     node::Node,
 };
 
@@ -31,6 +31,8 @@ pub struct NodeStatus {
     pub address: Option<String>,
     pub zone: Option<String>,
     pub live: bool,
+    /// Why it is to hold no replicas, if it is not.
+    pub standing: Option<Standing>,
 }
 
 #[derive(Clone, Debug)]
@@ -47,6 +49,9 @@ impl Node {
     pub fn readiness(&self) -> Result<(), String> {
         if self.stop.is_cancelled() {
             return Err("this node is stopping".into());
+        }
+        if let Some(failure) = self.failure.borrow().clone() {
+            return Err(failure);
         }
         let topology = self.topology();
         let is_live = |id| self.directory().is_live(id);
@@ -113,6 +118,7 @@ impl Node {
             name: member.name.clone(),
             address: directory.address(id),
             zone: member.zone.clone(),
+            standing: topology.standings.get(&id).copied(),
             live: directory.is_live(id)
                 || vouched_for.as_ref().is_some_and(|nodes| nodes.contains(&id)),
         };

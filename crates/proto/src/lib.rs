@@ -2,5 +2,7 @@
 
 tonic::include_proto!("hubbub.peer.v1");
 
-/// Raised when nodes of this version can no longer work with those of the one before.
+/// Raised with every change to what nodes say to each other.
 pub const PROTOCOL: u32 = 1;
+/// The oldest protocol that this version can work with.
+pub const PROTOCOL_MIN: u32 = 1;

@@ -19,7 +19,7 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    GroupId, NodeId,
+    GroupId, NodeId, blocking,
     codec::encode,
     data_dir::{Identity, random_id},
     node::Node,
@@ -77,7 +77,10 @@ impl Node {
         }
         if self.directory().cluster_id.get().is_none() {
             match self.choose_cluster(&survey.answers) {
-                Ok((cluster_id, founding)) => self.remember(cluster_id, founding).await?,
+                Ok((cluster_id, founding)) => {
+                    self.set_replicated(founding.is_none()).await?;
+                    self.remember(cluster_id, founding).await?;
+                }
                 Err(wait) => return Ok([vec![wait], survey.problems].concat()),
             }
         }
@@ -123,6 +126,9 @@ impl Node {
                 Err("the seeds lead to different clusters; correct --seeds".into())
             }
             Some(&cluster_id) => Ok((cluster_id, None)),
+            None if self.folder.is_replicated() => {
+                Err("waiting for a seed that belongs to this node's cluster".into())
+            }
             None => {
                 let own = self.greeting();
                 let candidate = |(&id, greeting): (&NodeId, &Greeting)| {
@@ -146,7 +152,7 @@ impl Node {
     async fn remember(&self, cluster_id: u64, founding: Option<usize>) -> io::Result<()> {
         let (mut identity, folder) = (*self.identity.lock(), self.folder.clone());
         (identity.cluster_id, identity.founding) = (Some(cluster_id), founding);
-        tokio::task::spawn_blocking(move || identity.save(&folder)).await??;
+        blocking::run(move || identity.save(&folder)).await?;
         *self.identity.lock() = identity;
         let _ = self.directory().cluster_id.set(cluster_id);
         self.cluster_known.notify_one();
@@ -156,7 +162,7 @@ impl Node {
     /// Makes every group a group of one. Safe to repeat after a crash.
     async fn found(&self, size: usize) -> io::Result<()> {
         let groups = self.groups.iter().map(async |group| {
-            match group.raft.initialize(BTreeMap::from([(self.id, EmptyNode {})])).await {
+            match group.replica().raft.initialize(BTreeMap::from([(self.id, EmptyNode {})])).await {
                 Ok(()) | Err(RaftError::APIError(InitializeError::NotAllowed(_))) => {}
                 Err(error) => return Err(io::Error::other(error)),
             }

@@ -8,7 +8,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     net::{IpAddr, Ipv6Addr, SocketAddr},
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use crate::{
-    NodeId,
+    GroupId, NodeId,
     net::{Lane, Peers},
     node::Node,
     raft::Leader,
@@ -42,7 +42,7 @@ pub async fn run(node: &Node, inbox: Inbox) -> anyhow::Result<()> {
             None => node.cluster_known.notified().await,
         }
     };
-    let generation = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+    let generation = node.identity.lock().starts;
     let config = ChitchatConfig {
         chitchat_id: ChitchatId::new(node.id.to_string(), generation, stand_in(node.id)),
         cluster_id,
@@ -135,7 +135,7 @@ struct PeerSocket {
 impl Socket for PeerSocket {
     async fn send(&mut self, to: SocketAddr, message: ChitchatMessage) -> anyhow::Result<()> {
         if let Some(session) = self.peers.session_now(node_id(to), Lane::Raft) {
-            session.tell(Kind::Gossip, message.serialize_to_vec().into());
+            session.tell(Kind::Gossip, GroupId::CONTROL, message.serialize_to_vec().into());
         }
         Ok(())
     }

@@ -3,7 +3,8 @@
 //! One node founds a cluster of one (`founding`), and every other node joins it by the same path
 //! (`discovery`). The control leader records members in the [`Topology`] with a plan for their
 //! replicas (`planner`, `placement`). Each group's leader moves its group toward that plan
-//! (`reconciler`, `roster`). Addresses and liveness travel by `gossip`.
+//! (`reconciler`, `roster`). Addresses and liveness travel by `gossip`. An operator takes nodes
+//! out through `shrinking`.
 
 pub mod discovery;
 mod founding;
@@ -12,12 +13,13 @@ mod placement;
 pub mod planner;
 pub mod reconciler;
 mod roster;
+pub mod shrinking;
 mod survey;
 mod topology;
 
 pub use self::{
     roster::Roster,
-    topology::{Member, Topology},
+    topology::{Member, Standing, Topology},
 };
 
 /// The same cases on every run.

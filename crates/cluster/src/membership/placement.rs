@@ -27,8 +27,8 @@ pub struct Placement {
     pub leader: NodeId,
 }
 
-/// A placement for each group, by id.
-pub fn plan(nodes: &Nodes, previous: &[Placement]) -> Vec<Placement> {
+/// A placement for each group, by id. A node that is not `live` keeps its replicas but gains none.
+pub fn plan(nodes: &Nodes, previous: &[Placement], live: &Voters) -> Vec<Placement> {
     let kept = |group: GroupId| -> Voters {
         let voters =
             previous.get(group.index()).into_iter().flat_map(|placement| &placement.voters);
@@ -38,10 +38,11 @@ pub fn plan(nodes: &Nodes, previous: &[Placement]) -> Vec<Placement> {
     let (control, shards) = voters.split_at_mut(1);
     spread(
         nodes,
+        live,
         control,
         if nodes.len() >= CONTROL_VOTERS_MAX { CONTROL_VOTERS_MAX } else { REPLICAS },
     );
-    spread(nodes, shards, REPLICAS);
+    spread(nodes, live, shards, REPLICAS);
 
     let with_leader = |(index, voters): (usize, Voters)| {
         let kept =
@@ -58,18 +59,23 @@ fn zone_count(nodes: &Nodes, voters: impl IntoIterator<Item = NodeId>) -> usize 
     voters.into_iter().map(|id| nodes[&id].zone.as_ref().ok_or(id)).collect::<BTreeSet<_>>().len()
 }
 
-fn spread(nodes: &Nodes, groups: &mut [Voters], size: usize) {
+fn spread(nodes: &Nodes, live: &Voters, groups: &mut [Voters], size: usize) {
     let load =
         |groups: &[Voters], id: NodeId| groups.iter().filter(|voters| voters.contains(&id)).count();
     let outside = |voters: &Voters| {
-        nodes.keys().copied().filter(|id| !voters.contains(id)).collect::<Vec<_>>()
+        nodes
+            .keys()
+            .copied()
+            .filter(|id| live.contains(id) && !voters.contains(id))
+            .collect::<Vec<_>>()
     };
     let zones = |voters: &Voters, without: Option<NodeId>, with: Option<NodeId>| {
         zone_count(nodes, voters.iter().copied().filter(|id| Some(*id) != without).chain(with))
     };
     for index in 0..groups.len() {
         while groups[index].len() > size {
-            groups[index].pop_last();
+            let spare = groups[index].iter().copied().min_by_key(|id| live.contains(id));
+            groups[index].retain(|id| Some(*id) != spare);
         }
         while groups[index].len() < size {
             let fit =
@@ -148,7 +154,11 @@ mod tests {
     use crate::{SHARDS, membership::seeded};
 
     fn member(zone: Option<u8>) -> Member {
-        Member { name: String::new(), address: None, zone: zone.map(|zone| zone.to_string()) }
+        Member { zone: zone.map(|zone| zone.to_string()), ..Member::default() }
+    }
+
+    fn plan(nodes: &Nodes, previous: &[Placement]) -> Vec<Placement> {
+        super::plan(nodes, previous, &nodes.keys().copied().collect())
     }
 
     fn replicas(plan: &[Placement], id: NodeId) -> usize {

@@ -7,8 +7,8 @@ use hubbub_proto::Kind;
 use openraft::{ChangeMembers, EmptyNode};
 use tokio::time::{sleep, timeout};
 
-use super::roster::Step;
-use crate::{Group, NodeId, net::Lane, node::Node};
+use super::{Roster, roster::Step};
+use crate::{Group, GroupId, NodeId, codec::encode, net::Lane, node::Node};
 
 const BUSY_POLL: Duration = Duration::from_millis(25);
 /// How soon a returning node gets its leaderships back.
@@ -18,7 +18,8 @@ const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub async fn run(node: &Node, group: &Group) {
     let (mut leadership, mut changes) = (group.leadership(), node.topology.subscribe());
-    let mut retiring = node.retiring.subscribe();
+    let (mut retiring, mut is_full) =
+        (node.host.retiring.subscribe(), node.host.disk.is_full().clone());
     let mut pause = BUSY_POLL;
     loop {
         let _ = leadership.wait_for(Option::is_some).await;
@@ -32,7 +33,42 @@ pub async fn run(node: &Node, group: &Group) {
             () = sleep(pause) => pause.mul_f32(1.5).min(IDLE_POLL),
             _ = changes.changed() => BUSY_POLL,
             _ = retiring.changed() => BUSY_POLL,
+            Ok(()) = is_full.changed() => BUSY_POLL,
         };
+    }
+}
+
+/// Tells the nodes without a replica of a new leader, sooner than gossip would.
+pub async fn announce(node: &Node, group: &Group) {
+    let mut leadership = group.leadership();
+    while leadership.changed().await.is_ok() {
+        let Some(term) = *leadership.borrow_and_update() else { continue };
+        for &peer in node.topology().nodes.keys().filter(|&&id| id != node.id) {
+            if let Some(session) = node.peers.session_now(peer, Lane::Raft) {
+                session.tell(Kind::Leading, group.id, encode(&term));
+            }
+        }
+    }
+}
+
+/// Deletes this node's copy of a shard once the plan and the shard's leader are both done with it.
+pub async fn discard_moved(node: &Node) {
+    loop {
+        sleep(IDLE_POLL).await;
+        for group in node.groups.iter().filter(|group| group.id != GroupId::CONTROL) {
+            let has_moved = || {
+                let topology = node.topology();
+                topology.formed && !topology.voters(group.id).contains(&node.id)
+            };
+            if has_moved() && !group.replica().is_empty() {
+                let asked =
+                    node.ask_leader::<Roster>(group.id, Kind::Report, Bytes::new(), ASK_TIMEOUT);
+                let is_outside = asked.await.is_ok_and(|roster| !roster.members.contains(&node.id));
+                if is_outside && has_moved() && group.term().is_none() {
+                    group.unwanted.notify_one();
+                }
+            }
+        }
     }
 }
 
@@ -58,7 +94,7 @@ async fn change_members(node: &Node, group: &Group) -> bool {
     }
     let Some(change) = next_change() else { return false };
     tracing::debug!(group = %group.id, ?change, "changing members");
-    let changed = group.raft.change_membership(change, true).await;
+    let changed = group.replica().raft.change_membership(change, true).await;
     changed
         .inspect_err(|error| tracing::debug!(group = %group.id, %error, "members not changed"))
         .is_ok()
@@ -72,11 +108,11 @@ async fn move_leadership(node: &Node, group: &Group) -> bool {
         return false;
     };
     let roster = group.roster();
-    let must_leave = *node.retiring.borrow() || !roster.voters.contains(&node.id);
+    let must_leave = !node.host.wants_to_lead() || !roster.voters.contains(&node.id);
     for successor in roster.successors(preferred) {
         // A leader stops serving once it begins a transfer, so it asks first.
         if (must_leave || successor == preferred) && is_willing(node, group, successor).await {
-            let _ = group.raft.trigger().transfer_leader(successor).await;
+            let _ = group.replica().raft.trigger().transfer_leader(successor).await;
             return timeout(ASK_TIMEOUT, group.leadership().wait_for(Option::is_none))
                 .await
                 .is_ok();
@@ -94,9 +130,8 @@ async fn is_willing(node: &Node, group: &Group, peer: NodeId) -> bool {
 }
 
 pub async fn hand_over(node: &Node) {
-    node.retiring.send_replace(true);
+    node.retire();
     let handed_over = node.groups.iter().map(async |group| {
-        group.raft.runtime_config().elect(false);
         if group.term().is_some() && !group.roster().successors(node.id).is_empty() {
             let _ = group
                 .leader

@@ -3,11 +3,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::SocketAddr,
+    ops::RangeInclusive,
     time::Duration,
 };
 
 use futures::future::join_all;
-use hubbub_proto::{Contact, Greeting, PROTOCOL};
+use hubbub_proto::{Contact, Greeting, PROTOCOL, PROTOCOL_MIN};
 use tokio::time::timeout;
 
 use crate::{NodeId, net::Transport, node::Node};
@@ -27,6 +28,7 @@ impl Node {
         let directory = self.directory();
         Greeting {
             protocol: PROTOCOL,
+            protocol_min: PROTOCOL_MIN,
             node: Some(directory.own_contact()),
             cluster_id: directory.cluster_id.get().copied(),
             bootstrap_size: self.bootstrap_size.map(|size| u32::try_from(size).unwrap_or(u32::MAX)),
@@ -38,15 +40,11 @@ impl Node {
     /// Notes where the sender is, unless this node cannot work with it.
     pub fn meet(
         &self,
-        protocol: u32,
+        protocols: RangeInclusive<u32>,
         cluster_id: Option<u64>,
         sender: Option<&Contact>,
     ) -> Result<NodeId, String> {
-        if protocol != PROTOCOL {
-            return Err(format!(
-                "runs an incompatible hubbub (protocols {protocol} and {PROTOCOL})"
-            ));
-        }
+        check_protocols(PROTOCOL_MIN..=PROTOCOL, protocols)?;
         if cluster_id
             .zip(self.directory().cluster_id.get())
             .is_some_and(|(theirs, ours)| theirs != *ours)
@@ -65,7 +63,14 @@ impl Node {
     ) -> Result<(NodeId, Greeting), String> {
         let answer = timeout(ANSWER_TIMEOUT, transport.hello(address, self.greeting())).await;
         let answer = answer.map_err(|_| "does not answer")??;
-        Ok((self.meet(answer.protocol, answer.cluster_id, answer.node.as_ref())?, answer))
+        Ok((
+            self.meet(
+                answer.protocol_min..=answer.protocol,
+                answer.cluster_id,
+                answer.node.as_ref(),
+            )?,
+            answer,
+        ))
     }
 
     /// A seed has answered when all of its IPv4 addresses have, or all of its IPv6 ones, since a
@@ -127,6 +132,31 @@ impl Node {
             let results =
                 join_all(addresses.iter().map(|address| self.hello(transport, address))).await;
             survey.answers.extend(results.into_iter().flatten());
+        }
+    }
+}
+
+/// Both sides reach the same verdict, and either may get to show it, so it names both versions.
+fn check_protocols(own: RangeInclusive<u32>, other: RangeInclusive<u32>) -> Result<(), String> {
+    if own.start() <= other.end() && other.start() <= own.end() {
+        return Ok(());
+    }
+    let (older, newer) = (own.end().min(other.end()), own.end().max(other.end()));
+    Err(format!(
+        "runs an incompatible hubbub (protocols {older} and {newer}); upgrade one release at a time"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nodes_work_together_only_if_their_protocols_overlap() {
+        for (old, new, works) in [(1..=1, 1..=2, true), (1..=2, 2..=3, true), (1..=1, 2..=3, false)]
+        {
+            assert_eq!(check_protocols(old.clone(), new.clone()).is_ok(), works);
+            assert_eq!(check_protocols(new, old).is_ok(), works);
         }
     }
 }

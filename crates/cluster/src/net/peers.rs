@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt, future::Shared};
-use hubbub_proto::{Intro, PROTOCOL};
+use hubbub_proto::{Intro, PROTOCOL, PROTOCOL_MIN};
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::timeout};
 use tokio_util::sync::CancellationToken;
@@ -103,6 +103,7 @@ impl Peers {
         };
         let intro = Intro {
             protocol: PROTOCOL,
+            protocol_min: PROTOCOL_MIN,
             cluster_id,
             sender: Some(directory.own_contact()),
             target_id: peer,

@@ -29,6 +29,8 @@ pub enum Reply {
     NotLeader(Option<Leader>),
     /// Nothing was written.
     Busy,
+    /// Nothing was written.
+    DiskFull,
     /// The request may have taken effect.
     Failed(String),
 }
@@ -39,6 +41,7 @@ impl Reply {
             Self::Done(answer) => (Kind::Done, answer),
             Self::NotLeader(leader) => (Kind::NotLeader, encode(&leader)),
             Self::Busy => (Kind::Busy, Bytes::new()),
+            Self::DiskFull => (Kind::DiskFull, Bytes::new()),
             Self::Failed(problem) => (Kind::Failed, problem.into()),
         };
         Frame { id, kind: kind.into(), group: 0, payload }
@@ -51,6 +54,7 @@ impl From<Frame> for Reply {
             Kind::Done => Self::Done(frame.payload),
             Kind::NotLeader => Self::NotLeader(decode(&frame.payload).unwrap_or(None)),
             Kind::Busy => Self::Busy,
+            Kind::DiskFull => Self::DiskFull,
             _ => Self::Failed(String::from_utf8_lossy(&frame.payload).into_owned()),
         }
     }

@@ -121,8 +121,8 @@ impl Session {
     }
 
     /// Sends a message that has no reply and may be lost.
-    pub fn tell(&self, kind: Kind, payload: Bytes) {
-        let _ = self.enqueue(kind, GroupId::CONTROL, payload, None);
+    pub fn tell(&self, kind: Kind, group: GroupId, payload: Bytes) {
+        let _ = self.enqueue(kind, group, payload, None);
     }
 
     fn enqueue(

@@ -1,29 +1,31 @@
 //! Feeds committed entries to the [`Machine`](crate::Machine), and keeps Raft's own applied state
 //! in the machine's mark so that the two can never part.
 
-use std::{io, sync::Arc};
+use std::{collections::BTreeSet, io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::{FutureExt, Stream, StreamExt};
 use openraft::{
-    EntryPayload, RaftSnapshotBuilder,
+    EntryPayload, LogIdOptionExt, Membership, RaftSnapshotBuilder,
     storage::{EntryResponder, RaftStateMachine},
-    type_config::alias::{SnapshotMetaOf, SnapshotOf, StoredMembershipOf},
+    type_config::alias::{LeaderIdOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf},
 };
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, Notify, watch};
 
 use super::{Entry, LogId, Proposal, Types, commands, size_bytes};
 use crate::{
-    Mark, StagedSnapshot,
+    Mark, NodeId, StagedSnapshot,
     codec::{decode, encode},
+    healing::{Alarm, is_damage, keep_first},
     machine::MachineGate,
-    membership::Topology,
+    membership::{Member, Topology},
 };
 
 const SNAPSHOT_AFTER_BYTES: usize = 64 << 20;
 /// Bounds how long one call to the machine holds a runtime thread.
 const APPLY_BYTES_MAX: usize = 256 << 10;
+const FULL_DISK_PAUSE: Duration = Duration::from_secs(5);
 
 /// What a [`Mark`]'s bytes hold.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -44,6 +46,23 @@ impl Applied {
             last_log_id: self.log_id,
             last_membership: self.membership.clone(),
         }
+    }
+
+    /// The step after this one, as taken by a new cluster that has only `node`.
+    pub fn adopted_by(self, node: NodeId) -> (LogId, Mark) {
+        let leader = LeaderIdOf::<Types> { term: 1, node_id: node };
+        let id = LogId::new(leader, self.log_id.next_index());
+        let alone = Membership::new_with_defaults(vec![BTreeSet::from([node])], []);
+        // The node fills in its name when it starts.
+        let founded = |old: Arc<Topology>| {
+            Topology::founded(node, Member { rules: old.rules, ..Member::default() }, 1).into()
+        };
+        let adopted = Self {
+            log_id: Some(id),
+            membership: StoredMembershipOf::<Types>::new(Some(id), alone),
+            topology: self.topology.map(founded),
+        };
+        (id, Mark { index: id.index, bytes: encode(&adopted) })
     }
 
     fn advance(&mut self, entry: &Entry) {
@@ -73,18 +92,21 @@ pub struct Applier {
     machine: MachineGate,
     applied: Applied,
     topology: watch::Sender<Arc<Topology>>,
+    alarm: Arc<Alarm>,
     bytes_since_snapshot: usize,
     pub(super) snapshot_due: Arc<Notify>,
     /// Keeps a snapshot of the old state from landing on top of an installed one.
-    snapshot_turn: Arc<Mutex<()>>,
+    pub(super) snapshot_turn: Arc<Mutex<()>>,
 }
 
 impl Applier {
     pub(crate) fn new(
         machine: MachineGate,
         topology: watch::Sender<Arc<Topology>>,
+        alarm: Arc<Alarm>,
     ) -> io::Result<Self> {
         let mut applier = Self {
+            alarm,
             machine,
             applied: Applied::default(),
             topology,
@@ -181,6 +203,7 @@ impl RaftStateMachine<Types> for Applier {
             machine: self.machine.clone(),
             meta: self.applied.meta(),
             turn: self.snapshot_turn.clone(),
+            alarm: self.alarm.clone(),
         }
     }
 
@@ -218,17 +241,31 @@ pub struct SnapshotBuilder {
     /// Where the machine stood when Raft asked. The snapshot may reach further, which is harmless.
     meta: SnapshotMetaOf<Types>,
     turn: Arc<Mutex<()>>,
+    alarm: Arc<Alarm>,
 }
 
 impl RaftSnapshotBuilder<Types> for SnapshotBuilder {
     type SnapshotData = SnapshotData;
 
     async fn build_snapshot(&mut self) -> io::Result<SnapshotOf<Types, SnapshotData>> {
-        let _turn = self.turn.lock().await;
-        self.machine.blocking(|machine| machine.take_snapshot()).await?;
+        while let Err(error) = take_snapshot(&self.machine, &self.turn).await {
+            if is_damage(&error) {
+                keep_first(&self.alarm.fatal, error.to_string());
+            }
+            if !matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
+                return Err(error);
+            }
+            tokio::time::sleep(FULL_DISK_PAUSE).await;
+        }
         Ok(openraft::Snapshot {
             meta: self.meta.clone(),
             snapshot: SnapshotData::Held(self.machine.clone()),
         })
     }
+}
+
+pub async fn take_snapshot(machine: &MachineGate, turn: &Arc<Mutex<()>>) -> io::Result<()> {
+    // The work holds the turn, since it goes on even if this future is dropped.
+    let turn = turn.clone().lock_owned().await;
+    machine.blocking(move |machine| machine.take_snapshot().map(|_| drop(turn))).await
 }

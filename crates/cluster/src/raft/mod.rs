@@ -7,6 +7,7 @@ mod apply;
 mod group;
 mod network;
 mod proposer;
+mod replica;
 mod snapshot;
 
 use std::{fmt, sync::Arc};
@@ -16,8 +17,10 @@ use openraft::{EmptyNode, EntryPayload, type_config::alias};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    apply::Applier,
-    group::{Group, HEARTBEAT_INTERVAL, Leader},
+    apply::{Applied, Applier},
+    group::{Group, Leader},
+    replica::{HEARTBEAT_INTERVAL, Host, Replica},
+    snapshot::SnapshotReader,
 };
 use crate::membership::Topology;
 

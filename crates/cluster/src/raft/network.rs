@@ -17,10 +17,11 @@ use openraft::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Group, Types, Vote, apply::SnapshotData, snapshot};
+use super::{Group, SnapshotReader, Types, Vote, apply::SnapshotData, commands, snapshot};
 use crate::{
     GroupId, NodeId,
     codec::{decode, encode},
+    healing::Alarm,
     net::{Lane, Peers, Session},
 };
 
@@ -29,28 +30,30 @@ const APPENDS_IN_FLIGHT_MAX: usize = 4;
 /// For a peer that is connected but stuck. Keep-alives find one that is gone much sooner.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
+#[derive(Clone)]
 pub struct Network {
     pub group: GroupId,
     pub peers: Arc<Peers>,
+    pub alarm: Arc<Alarm>,
 }
 
 impl RaftNetworkFactory<Types> for Network {
-    type Network = Replica;
+    type Network = Remote;
 
-    async fn new_client(&mut self, target: NodeId, _: &EmptyNode) -> Replica {
-        Replica { group: self.group, peers: self.peers.clone(), target }
+    async fn new_client(&mut self, target: NodeId, _: &EmptyNode) -> Remote {
+        Remote { network: self.clone(), target }
     }
 }
 
-pub struct Replica {
-    group: GroupId,
-    peers: Arc<Peers>,
+/// Another node's replica.
+pub struct Remote {
+    network: Network,
     target: NodeId,
 }
 
-impl Replica {
+impl Remote {
     async fn session(&self) -> Result<Arc<Session>, Unreachable<Types>> {
-        self.peers.session(self.target, Lane::Raft).await.map_err(Unreachable::from_string)
+        self.network.peers.session(self.target, Lane::Raft).await.map_err(Unreachable::from_string)
     }
 
     async fn ask<T: DeserializeOwned>(
@@ -58,7 +61,7 @@ impl Replica {
         kind: Kind,
         request: impl Serialize,
     ) -> Result<T, RPCError<Types>> {
-        ask(&self.session().await?, kind, self.group, encode(&request)).await
+        ask(&self.session().await?, kind, self.network.group, encode(&request)).await
     }
 }
 
@@ -77,7 +80,7 @@ fn appended(result: StreamAppendResult<Types>) -> AppendResult<Types> {
     result.map_err(Into::into)
 }
 
-impl RaftNetworkV2<Types> for Replica {
+impl RaftNetworkV2<Types> for Remote {
     type SnapshotData = SnapshotData;
 
     async fn append_entries(
@@ -100,7 +103,7 @@ impl RaftNetworkV2<Types> for Replica {
         S: Stream<Item = AppendEntriesRequest<Types>> + Send + Unpin + 'static,
     {
         Box::pin(async move {
-            let (session, group) = (self.session().await?, self.group);
+            let (session, group) = (self.session().await?, self.network.group);
             let send = move |request| {
                 ask(&session, Kind::Append, group, encode(&request)).map_ok(appended)
             };
@@ -143,10 +146,14 @@ impl RaftNetworkV2<Types> for Replica {
             return Err(Unreachable::from_string("only an installed snapshot can be sent").into());
         };
         let session = self.session().await?;
+        let sending = async {
+            let reader = SnapshotReader::open(&machine, self.network.alarm.clone()).await?;
+            snapshot::send(&session, self.network.group, vote, reader).await
+        };
         tokio::select! {
             closed = cancel => Err(closed.into()),
-            sent = snapshot::send(&session, self.group, vote, machine) => sent.map_err(|error| {
-                tracing::warn!(group = %self.group, node = self.target, %error, "cannot send a snapshot");
+            sent = sending => sent.map_err(|error| {
+                tracing::warn!(group = %self.network.group, node = self.target, %error, "cannot send a snapshot");
                 Unreachable::new(&error).into()
             }),
         }
@@ -161,19 +168,33 @@ impl Group {
                 .map(|answer| encode(&answer))
                 .map_err(|error| io::Error::other(error.to_string()))
         }
+        let replica = self.replica();
+        let raft = &replica.raft;
         match kind {
             Kind::Append => {
-                let result = self.raft.append_entries(decode(&request)?).await;
+                let request: AppendEntriesRequest<Types> = decode(&request)?;
+                let bytes = request.entries.iter().flat_map(commands).map(Bytes::len).sum();
+                // Without the control group this node could serve nothing at all.
+                if self.id != GroupId::CONTROL && !replica.has_room_for(bytes, &self.host) {
+                    return Err(io::ErrorKind::StorageFull.into());
+                }
+                let result = raft.append_entries(request).await;
                 encoded(
                     result
                         .map(|result| -> StreamAppendResult<Types> { result.map_err(Into::into) }),
                 )
             }
-            Kind::Vote => encoded(self.raft.vote(decode(&request)?).await),
-            Kind::PreVote => encoded(self.raft.pre_vote(decode(&request)?).await),
-            Kind::TransferLeader => {
-                encoded(self.raft.handle_transfer_leader(decode(&request)?).await)
+            Kind::Vote | Kind::PreVote => {
+                let request: VoteRequest<Types> = decode(&request)?;
+                if request.last_log_id < replica.floor {
+                    return Err(io::Error::other("the candidate lacks entries that were here"));
+                }
+                encoded(match kind {
+                    Kind::Vote => raft.vote(request).await,
+                    _ => raft.pre_vote(request).await,
+                })
             }
+            Kind::TransferLeader => encoded(raft.handle_transfer_leader(decode(&request)?).await),
             Kind::Snapshot => encoded(snapshot::receive(self, decode(&request)?).await),
             Kind::SnapshotChunk => encoded(self.transfers.feed(decode(&request)?).await),
             _ => Err(io::Error::other(format!("{kind:?} is not a request"))),

@@ -1,6 +1,6 @@
 //! Group commit with no timer: while one entry is on its way, the commands for the next gather.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Duration};
 
 use bytes::Bytes;
 use openraft::errors::{ClientWriteError, RaftError};
@@ -15,6 +15,8 @@ const QUEUE_BYTES_MAX: usize = 32 << 20;
 const ENTRY_COMMANDS_MAX: usize = 1024;
 /// A single command may be larger.
 const ENTRY_BYTES_MAX: usize = 512 << 10;
+/// An entry that takes this long has probably lost its majority.
+const STUCK_AFTER: Duration = Duration::from_secs(1);
 
 type Done = Box<dyn FnOnce(Result<Bytes, Refusal>) + Send>;
 
@@ -63,22 +65,37 @@ impl Proposer {
     }
 
     pub fn close(&self) {
-        let closed = Queue { is_closed: true, ..Queue::default() };
-        let left = std::mem::replace(&mut *self.queue.lock(), closed);
-        left.waiting.into_iter().for_each(|(_, done)| done(Err(Refusal::NotLeader)));
+        self.queue.lock().is_closed = true;
+        self.refuse_waiting();
+    }
+
+    fn refuse_waiting(&self) {
+        let waiting = {
+            let mut queue = self.queue.lock();
+            queue.bytes = 0;
+            std::mem::take(&mut queue.waiting)
+        };
+        waiting.into_iter().for_each(|(_, done)| done(Err(Refusal::NotLeader)));
+    }
+
+    /// Behind a stuck entry a command's fate would be unknown too. Refused, it is certain.
+    async fn refuse_once_stuck<T>(&self) -> T {
+        tokio::time::sleep(STUCK_AFTER).await;
+        loop {
+            self.refuse_waiting();
+            self.submitted.notified().await;
+        }
     }
 
     pub async fn run(&self, raft: &Raft, mut leadership: watch::Receiver<Option<u64>>) {
         loop {
-            self.submitted.notified().await;
-            // Tasks that are ready to run get their commands into this entry too.
-            tokio::task::yield_now().await;
             while let Some((commands, mut callers)) = self.next_entry() {
                 leadership.mark_unchanged();
                 let written = tokio::select! {
                     biased;
                     written = write(raft, Proposal::Commands(commands.into())) => written,
                     _ = leadership.changed() => Err(Refusal::Unknown),
+                    never = self.refuse_once_stuck() => never,
                 };
                 let callers = callers.0.drain(..);
                 match written {
@@ -88,6 +105,9 @@ impl Proposer {
                     Err(refusal) => callers.for_each(|done| done(Err(refusal))),
                 }
             }
+            self.submitted.notified().await;
+            // Tasks that are ready to run get their commands into this entry too.
+            tokio::task::yield_now().await;
         }
     }
 

@@ -10,20 +10,25 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures::{StreamExt, future};
+use futures::future;
 use hubbub_proto::Kind;
 use openraft::{Snapshot, raft::SnapshotResponse, type_config::alias::SnapshotMetaOf};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
-use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::{
-    Group, Types, Vote,
-    apply::{Applied, SnapshotData},
+    Group, Replica, Types, Vote,
+    apply::{Applied, SnapshotData, take_snapshot},
 };
-use crate::{GroupId, codec::encode, machine::MachineGate, net::Session};
+use crate::{
+    GroupId, Mark, blocking,
+    codec::encode,
+    healing::{Alarm, is_damage, keep_first},
+    machine::MachineGate,
+    net::Session,
+};
 
 /// Small enough not to hold up the heartbeats that share its stream.
 const CHUNK_BYTES: u64 = 512 << 10;
@@ -42,28 +47,58 @@ pub struct Chunk {
     bytes: Bytes,
 }
 
+/// A machine's snapshot, being read.
+pub struct SnapshotReader {
+    mark: Mark,
+    stream: Box<dyn Read + Send>,
+    alarm: Arc<Alarm>,
+}
+
+impl SnapshotReader {
+    pub async fn open(machine: &MachineGate, alarm: Arc<Alarm>) -> io::Result<Self> {
+        let opened = machine.blocking(|machine| machine.read_snapshot()).await;
+        let (mark, stream) = watched(opened, &alarm)?.ok_or(io::ErrorKind::NotFound)?;
+        Ok(Self { mark, stream, alarm })
+    }
+
+    /// One that holds all that is applied.
+    pub async fn fresh(replica: &Replica, alarm: Arc<Alarm>) -> io::Result<Self> {
+        take_snapshot(&replica.machine, &replica.snapshot_turn).await?;
+        Self::open(&replica.machine, alarm).await
+    }
+
+    /// An empty chunk is the end.
+    pub async fn next_chunk(mut self) -> io::Result<(Bytes, Self)> {
+        blocking::run(move || {
+            let mut bytes = Vec::new();
+            watched(self.stream.by_ref().take(CHUNK_BYTES).read_to_end(&mut bytes), &self.alarm)?;
+            Ok((bytes.into(), self))
+        })
+        .await
+    }
+}
+
+fn watched<T>(read: io::Result<T>, alarm: &Alarm) -> io::Result<T> {
+    if let Some(error) = read.as_ref().err().filter(|error| is_damage(error)) {
+        keep_first(&alarm.snapshot, error.to_string());
+    }
+    read
+}
+
 pub async fn send(
     session: &Arc<Session>,
     group: GroupId,
     vote: Vote,
-    machine: MachineGate,
+    mut reader: SnapshotReader,
 ) -> io::Result<SnapshotResponse<Types>> {
-    let (mark, mut stream) = machine
-        .blocking(|machine| machine.read_snapshot())
-        .await?
-        .ok_or(io::ErrorKind::NotFound)?;
     let transfer = rand::random();
-    let offer = Offer { transfer, vote, meta: Applied::from_mark(Some(mark))?.meta() };
+    let offer =
+        Offer { transfer, vote, meta: Applied::from_mark(Some(reader.mark.clone()))?.meta() };
     let installed = session.ask(Kind::Snapshot, group, encode(&offer));
     let feeding = async {
         loop {
-            let reading = machine.blocking(move |_| {
-                let mut bytes = Vec::with_capacity(CHUNK_BYTES as usize);
-                stream.by_ref().take(CHUNK_BYTES).read_to_end(&mut bytes)?;
-                Ok((Bytes::from(bytes), stream))
-            });
             let bytes;
-            (bytes, stream) = reading.await?;
+            (bytes, reader) = reader.next_chunk().await?;
             if !session
                 .ask::<bool>(Kind::SnapshotChunk, group, encode(&Chunk { transfer, bytes }))
                 .await?
@@ -80,16 +115,20 @@ pub async fn send(
 }
 
 pub async fn receive(group: &Group, offer: Offer) -> io::Result<SnapshotResponse<Types>> {
+    if group.host.is_full() {
+        return Err(io::ErrorKind::StorageFull.into());
+    }
+    let replica = group.replica();
     let (sender, chunks) = mpsc::channel(2);
     group.transfers.0.lock().insert(offer.transfer, sender);
     let registration = Registration(&group.transfers, offer.transfer);
-    let mut stream =
-        SyncIoBridge::new(StreamReader::new(ReceiverStream::new(chunks).map(io::Result::Ok)));
-    let staged = group.machine.blocking(move |machine| machine.stage_snapshot(&mut stream)).await?;
+    let mut stream = blocking::reader(ReceiverStream::new(chunks)).await;
+    let staged =
+        replica.machine.blocking(move |machine| machine.stage_snapshot(&mut stream)).await?;
     drop(registration);
     tracing::info!(group = %group.id, "installing a snapshot from the leader");
     let snapshot = Snapshot { meta: offer.meta, snapshot: SnapshotData::Received(staged) };
-    group.raft.install_full_snapshot(offer.vote, snapshot).await.map_err(io::Error::other)
+    replica.raft.install_full_snapshot(offer.vote, snapshot).await.map_err(io::Error::other)
 }
 
 /// The snapshots that a group is receiving.

@@ -34,10 +34,14 @@ impl<F: Fn(&Path) -> Arc<dyn Machine> + Send + Sync> StoreBuilder<Types, GroupLo
     async fn build(&self) -> Result<(TempDir, GroupLog, Applier), StorageError<Types>> {
         let built = async {
             let folder = tempfile::tempdir()?;
-            let disk = EngineDisk::open(&folder.path().join("wal"), Arc::new(DefaultFileSystem))?;
-            let log = GroupLog::open(GroupId(1), Arc::new(disk)).await?;
-            let applier =
-                Applier::new(MachineGate::new(self.0(folder.path())), watch::Sender::default())?;
+            let disk =
+                EngineDisk::open(&folder.path().join("wal"), false, Arc::new(DefaultFileSystem))?;
+            let log = GroupLog::open(GroupId(1), Arc::new(disk), Arc::default()).await?;
+            let applier = Applier::new(
+                MachineGate::new(self.0(folder.path())),
+                watch::Sender::default(),
+                Arc::default(),
+            )?;
             io::Result::Ok((folder, log, applier))
         };
         built.await.map_err(|error| StorageError::write(Types::err_from_error(&error)))

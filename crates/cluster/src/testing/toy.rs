@@ -19,6 +19,7 @@ use crate::{
     CallError, CallOptions, Cluster, DataDir, GroupId, Handler, Machine, Mark, Options, Refusal,
     StagedSnapshot, StartError,
     codec::{decode, encode},
+    healing::is_damage,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -77,9 +78,7 @@ impl Toy {
 
     /// One per group.
     pub fn open_all(dir: &DataDir) -> io::Result<Vec<Self>> {
-        GroupId::all()
-            .map(|group| Self::open(&dir.path().join("groups").join(group.to_string())))
-            .collect()
+        GroupId::all().map(|group| Self::open(&dir.groups_path().join(group.to_string()))).collect()
     }
 
     pub fn machines(toys: &[Self]) -> Vec<Arc<dyn Machine>> {
@@ -174,12 +173,33 @@ pub struct ToyNode {
 
 impl ToyNode {
     pub async fn start(folder: &Path, options: Options) -> Result<Arc<Self>, StartError> {
-        let dir = DataDir::open(folder)?;
-        let toys = Toy::open_all(&dir).map_err(StartError::storage(folder))?;
-        let cluster = Cluster::start(dir, options, Toy::machines(&toys)).await?;
-        let node = Arc::new(Self { cluster, toys });
-        node.cluster.serve(Arc::downgrade(&node) as _);
-        Ok(node)
+        Self::start_with(
+            || DataDir::open(folder),
+            async |dir, machines| Cluster::start(dir, options.clone(), machines).await,
+        )
+        .await
+    }
+
+    /// Starts the way that any application should, so that damage leads to a rebuild.
+    pub(crate) async fn start_with(
+        open: impl Fn() -> Result<DataDir, StartError>,
+        start: impl AsyncFn(DataDir, Vec<Arc<dyn Machine>>) -> Result<Cluster, StartError>,
+    ) -> Result<Arc<Self>, StartError> {
+        let mut dir = open()?;
+        loop {
+            dir = match Toy::open_all(&dir) {
+                Ok(toys) => match start(dir, Toy::machines(&toys)).await {
+                    Err(StartError::Rebuild { .. }) => open()?,
+                    started => {
+                        let node = Arc::new(Self { cluster: started?, toys });
+                        node.cluster.serve(Arc::downgrade(&node) as _);
+                        return Ok(node);
+                    }
+                },
+                Err(error) if is_damage(&error) => dir.set_aside(&error.to_string())?,
+                Err(error) => return Err(StartError::storage(dir.path())(error)),
+            };
+        }
     }
 
     /// Adds a command made of `id` and `body`, and returns its position in the group's list.

@@ -1,48 +1,74 @@
-//! The real [`Disk`]: raft-engine behind three threads, which write, read and reclaim files.
+//! The real [`Disk`]: raft-engine behind three threads, which write, read and tend the files.
 //!
-//! The writer takes all that is queued into one batch and one sync. Raft bounds the queues: each
-//! group has only a few writes and reads outstanding.
+//! Raft bounds the queues: each group has only a few writes and reads outstanding.
 //!
 //! raft-engine caches the last block read per thread, keyed by position alone, so a thread that
 //! served two engines could return the other's entries. That is why reads stay off tokio's pool.
 
 use std::{
-    io,
+    fs, io,
     ops::Range,
     panic::{AssertUnwindSafe, catch_unwind},
-    path::Path,
-    sync::{Arc, mpsc},
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures::{FutureExt, future::BoxFuture};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use protobuf::well_known_types::BytesValue;
-use raft_engine::{Command, Config, Engine, LogBatch, MessageExt, ReadableSize, env::FileSystem};
-use tokio::sync::oneshot;
+use raft_engine::{
+    Config, Engine, Error, MessageExt, ReadableSize, env::FileSystem, internals::LogQueue,
+};
+use tokio::sync::{oneshot, watch};
 
-use super::{Change, Disk, Key, Synced};
-use crate::GroupId;
+use super::{
+    Change, Disk, Key, Synced,
+    space::Space,
+    witness::{Extent, Witness},
+    writer::{self, Write},
+};
+use crate::{GroupId, healing::damage};
 
+pub(super) const SPACE_POLL: Duration = Duration::from_millis(250);
 const RECLAIM_INTERVAL: Duration = Duration::from_secs(10);
+const VERIFY_BYTES: usize = 1 << 20;
 /// raft-engine drops a log's end only by overwriting it. Until then this key holds the true end.
-const END_KEY: &[u8] = b"end";
+pub(super) const END_KEY: &[u8] = b"end";
+/// No group has this id. It holds the number of the last batch.
+pub(super) const OWN_GROUP: u64 = 1 << 16;
+pub(super) const BATCHES_KEY: &[u8] = b"batches";
 
-pub struct EngineDisk<F: FileSystem>(RwLock<Option<Open<F>>>);
-
-struct Open<F: FileSystem> {
-    engine: Arc<Engine<F>>,
-    writes: mpsc::Sender<Write>,
-    reads: mpsc::Sender<Read>,
-    _keep_reclaiming: mpsc::Sender<()>,
-    threads: Vec<thread::JoinHandle<()>>,
+pub struct EngineDisk<F: FileSystem> {
+    open: RwLock<Option<Open<F>>>,
+    is_full: watch::Receiver<bool>,
 }
 
-struct Write {
-    group: u64,
-    changes: Vec<Change>,
-    synced: Synced,
+/// The fields drop in order: without their senders the threads end, and then they are joined.
+struct Open<F: FileSystem> {
+    writes: mpsc::Sender<Write>,
+    reads: mpsc::Sender<Read>,
+    scrubs: mpsc::Sender<oneshot::Sender<io::Result<()>>>,
+    threads: Threads<F>,
+}
+
+pub(super) struct Files<F: FileSystem> {
+    pub engine: Engine<F>,
+    pub folder: PathBuf,
+    pub space: Space,
+    /// Held from when a batch enters a file until the engine knows that the file is needed.
+    pub appending: Mutex<()>,
+    pub is_closing: AtomicBool,
+}
+
+struct Threads<F: FileSystem> {
+    files: Arc<Files<F>>,
+    running: Vec<thread::JoinHandle<()>>,
 }
 
 struct Read {
@@ -53,7 +79,19 @@ struct Read {
 }
 
 /// An entry as stored: its bytes, then its index.
-struct Indexed;
+pub(super) struct Indexed;
+
+impl Indexed {
+    pub fn wrap(mut value: Vec<u8>, index: u64) -> BytesValue {
+        value.extend(index.to_le_bytes());
+        BytesValue { value, ..BytesValue::default() }
+    }
+
+    pub fn unwrap(BytesValue { mut value, .. }: BytesValue) -> Vec<u8> {
+        value.truncate(value.len().saturating_sub(size_of::<u64>()));
+        value
+    }
+}
 
 impl MessageExt for Indexed {
     type Entry = BytesValue;
@@ -64,34 +102,59 @@ impl MessageExt for Indexed {
 }
 
 impl<F: FileSystem + 'static> EngineDisk<F> {
-    /// Replays the files. Blocks.
-    pub fn open(folder: &Path, file_system: Arc<F>) -> io::Result<Self> {
+    /// Replays the files and verifies every entry. Blocks.
+    pub fn open(folder: &Path, must_exist: bool, file_system: Arc<F>) -> io::Result<Self> {
+        let dir = folder.to_str().ok_or_else(|| io::Error::other("the path is not valid Unicode"));
         let config = Config {
-            dir: folder
-                .to_str()
-                .ok_or_else(|| io::Error::other("the path is not valid Unicode"))?
-                .to_owned(),
+            dir: dir?.to_owned(),
             batch_compression_threshold: ReadableSize(0),
             target_file_size: ReadableSize::mb(16),
             purge_threshold: ReadableSize::mb(128),
+            purge_rewrite_threshold: Some(ReadableSize::mb(32)),
             // A recycled file would keep purged entries on disk.
             enable_log_recycle: false,
             recovery_threads: 1,
             ..Config::default()
         };
-        let engine = Arc::new(guarded(|| Engine::open_with_file_system(config, file_system))?);
-        let mut threads = Vec::new();
-        let writes = spawn("wal-write", &engine, &mut threads, write_all)?;
-        let reads = spawn("wal-read", &engine, &mut threads, read_all)?;
-        let _keep_reclaiming = spawn("wal-reclaim", &engine, &mut threads, reclaim)?;
-        Ok(Self(RwLock::new(Some(Open { engine, writes, reads, _keep_reclaiming, threads }))))
+        fs::create_dir_all(folder)?;
+        let space = Space::new(folder);
+        space.check();
+        let engine = guarded(|| Engine::open_with_file_system(config, file_system))?;
+        let has_vote = |group: &u64| engine.get(*group, name(Key::Vote)).is_some();
+        let found = Extent {
+            batches: number(&engine, OWN_GROUP, BATCHES_KEY).unwrap_or(0),
+            voters: GroupId::all().map(|id| id.0.into()).filter(has_vote).map(|id| 1 << id).sum(),
+        };
+        let witness = Witness::open(folder, must_exist, found)?;
+
+        let is_full = space.is_full.subscribe();
+        let (appending, is_closing) = Default::default();
+        let files = Arc::new(Files { engine, folder: folder.into(), space, appending, is_closing });
+        let mut threads = Threads { files, running: Vec::new() };
+        let writes = threads.spawn("wal-write", |files, jobs| writer::run(files, witness, jobs))?;
+        let reads = threads.spawn("wal-read", read_all)?;
+        let scrubs = threads.spawn("wal-tend", tend)?;
+        let disk =
+            Self { open: RwLock::new(Some(Open { writes, reads, scrubs, threads })), is_full };
+        GroupId::all().try_for_each(|group| disk.verify(group))?;
+        Ok(disk)
+    }
+
+    /// A replay checks each batch's index, but not the entries themselves.
+    fn verify(&self, group: GroupId) -> io::Result<()> {
+        let mut unread = self.span(group);
+        while !unread.is_empty() {
+            let entries = self.read(group, unread.clone(), VERIFY_BYTES);
+            unread.start += futures::executor::block_on(entries)?.len().max(1) as u64;
+        }
+        Ok(())
     }
 }
 
 impl<F: FileSystem + 'static> Disk for EngineDisk<F> {
     fn write(&self, group: GroupId, changes: Vec<Change>, synced: Synced) {
         let write = Write { group: group.0.into(), changes, synced };
-        let refused = match &*self.0.read() {
+        let refused = match &*self.open.read() {
             Some(open) => open.writes.send(write).err().map(|unsent| unsent.0),
             None => Some(write),
         };
@@ -107,146 +170,144 @@ impl<F: FileSystem + 'static> Disk for EngineDisk<F> {
         bytes_max: usize,
     ) -> BoxFuture<'static, io::Result<Vec<Vec<u8>>>> {
         let (reply, entries) = oneshot::channel();
-        if let Some(open) = &*self.0.read() {
+        if let Some(open) = &*self.open.read() {
             let _ = open.reads.send(Read { group: group.0.into(), range, bytes_max, reply });
         }
-        async { entries.await.map_err(|_| closed())? }.boxed()
+        // Without tokio's budget, so that it can also be waited for outside the runtime's control.
+        tokio::task::unconstrained(async { entries.await.map_err(|_| closed())? }).boxed()
     }
 
     fn get(&self, group: GroupId, key: Key) -> Option<Vec<u8>> {
-        self.0.read().as_ref()?.engine.get(group.0.into(), name(key))
+        self.open.read().as_ref()?.threads.files.engine.get(group.0.into(), name(key))
     }
 
     fn span(&self, group: GroupId) -> Range<u64> {
         let span = |engine: &Engine<F>, group| {
             let held = engine.first_index(group)?..engine.last_index(group)? + 1;
-            let end = engine
-                .get(group, END_KEY)
-                .and_then(|end| end.try_into().ok())
-                .map(u64::from_le_bytes);
-            Some(held.start..end.unwrap_or(held.end).clamp(held.start, held.end))
+            let end = number(engine, group, END_KEY).unwrap_or(held.end);
+            Some(held.start..end.clamp(held.start, held.end))
         };
-        self.0
-            .read()
-            .as_ref()
-            .and_then(|open| span(&open.engine, group.0.into()))
+        let open = self.open.read();
+        open.as_ref()
+            .and_then(|open| span(&open.threads.files.engine, group.0.into()))
             .unwrap_or_default()
     }
 
+    fn is_full(&self) -> &watch::Receiver<bool> {
+        &self.is_full
+    }
+
+    fn scrub(&self) -> BoxFuture<'static, io::Result<()>> {
+        let (reply, outcome) = oneshot::channel();
+        if let Some(open) = &*self.open.read() {
+            let _ = open.scrubs.send(reply);
+        }
+        async { outcome.await.map_err(|_| closed())? }.boxed()
+    }
+
     fn close(&self) -> BoxFuture<'static, ()> {
-        // Dropping the senders ends the threads, and the last of them drops the engine.
-        let threads = self.0.write().take().map(|open| open.threads).unwrap_or_default();
-        tokio::task::spawn_blocking(|| threads.into_iter().for_each(|thread| drop(thread.join())))
-            .map(drop)
-            .boxed()
+        let open = self.open.write().take();
+        tokio::task::spawn_blocking(|| drop(open)).map(drop).boxed()
     }
 }
 
-fn spawn<F: FileSystem + 'static, Job: Send + 'static>(
-    name: &str,
-    engine: &Arc<Engine<F>>,
-    threads: &mut Vec<thread::JoinHandle<()>>,
-    serve: fn(&Engine<F>, &mpsc::Receiver<Job>),
-) -> io::Result<mpsc::Sender<Job>> {
-    let (sender, jobs) = mpsc::channel();
-    let engine = engine.clone();
-    threads.push(thread::Builder::new().name(name.into()).spawn(move || serve(&engine, &jobs))?);
-    Ok(sender)
-}
-
-fn write_all<F: FileSystem>(engine: &Engine<F>, queue: &mpsc::Receiver<Write>) {
-    let mut batch = LogBatch::default();
-    // After one failure every write fails, or the log would have a hole.
-    let mut outcome = Ok(());
-    while let Ok(first) = queue.recv() {
-        let mut writes: Vec<_> = [first].into_iter().chain(queue.try_iter()).collect();
-        outcome = outcome.and_then(|()| {
-            guarded(|| {
-                for Write { group, changes, .. } in &mut writes {
-                    changes
-                        .drain(..)
-                        .try_for_each(|change| add(engine, &mut batch, *group, change))?;
-                }
-                engine.write(&mut batch, true).map(drop)
-            })
-        });
-        for write in writes {
-            (write.synced)(
-                outcome.as_ref().copied().map_err(|error| io::Error::other(error.to_string())),
-            );
-        }
+impl<F: FileSystem + 'static> Threads<F> {
+    fn spawn<Job: Send + 'static>(
+        &mut self,
+        name: &str,
+        serve: impl FnOnce(&Files<F>, &mpsc::Receiver<Job>) + Send + 'static,
+    ) -> io::Result<mpsc::Sender<Job>> {
+        let ((sender, jobs), files) = (mpsc::channel(), self.files.clone());
+        let thread = thread::Builder::new().name(name.into());
+        self.running.push(thread.spawn(move || serve(&files, &jobs))?);
+        Ok(sender)
     }
 }
 
-fn add<F: FileSystem>(
-    engine: &Engine<F>,
-    batch: &mut LogBatch,
-    group: u64,
-    change: Change,
-) -> raft_engine::Result<()> {
-    match change {
-        Change::Append { first, entries } => {
-            if engine.get(group, END_KEY).is_some() {
-                batch.delete(group, END_KEY.into());
-            }
-            let indexed = entries.into_iter().zip(first..).map(|(mut value, index)| {
-                value.extend(index.to_le_bytes());
-                BytesValue { value, ..BytesValue::default() }
-            });
-            batch.add_entries::<Indexed>(group, &indexed.collect::<Vec<_>>())
-        }
-        Change::DropFrom(index) => batch.put(group, END_KEY.into(), index.to_le_bytes().into()),
-        Change::DropBefore(index) => {
-            batch.add_command(group, Command::Compact { index });
-            Ok(())
-        }
-        Change::Put(key, value) => batch.put(group, name(key).into(), value),
+impl<F: FileSystem> Drop for Threads<F> {
+    fn drop(&mut self) {
+        self.files.is_closing.store(true, Ordering::Relaxed);
+        self.running.drain(..).for_each(|thread| drop(thread.join()));
     }
 }
 
-fn read_all<F: FileSystem>(engine: &Engine<F>, queue: &mpsc::Receiver<Read>) {
-    for Read { group, range, bytes_max, reply } in queue {
+fn read_all<F: FileSystem>(Files { engine, .. }: &Files<F>, queue: &mpsc::Receiver<Read>) {
+    for Read { group, range: Range { start, end }, bytes_max, reply } in queue {
         let mut entries = Vec::new();
-        let fetch = || {
-            engine.fetch_entries_to::<Indexed>(
-                group,
-                range.start,
-                range.end,
-                Some(bytes_max),
-                &mut entries,
-            )
-        };
-        let unindexed = |BytesValue { mut value, .. }| {
-            value.truncate(value.len().saturating_sub(size_of::<u64>()));
-            value
-        };
-        let _ = reply.send(guarded(fetch).map(|_| entries.into_iter().map(unindexed).collect()));
+        let fetch =
+            || engine.fetch_entries_to::<Indexed>(group, start, end, Some(bytes_max), &mut entries);
+        let _ =
+            reply.send(guarded(fetch).map(|_| entries.into_iter().map(Indexed::unwrap).collect()));
     }
 }
 
-fn reclaim<F: FileSystem>(engine: &Engine<F>, stop: &mpsc::Receiver<()>) {
-    while stop.recv_timeout(RECLAIM_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
-        if let Err(error) = guarded(|| engine.purge_expired_files()) {
-            tracing::warn!(%error, "cannot reclaim old WAL files");
+fn tend<F: FileSystem>(files: &Files<F>, scrubs: &mpsc::Receiver<oneshot::Sender<io::Result<()>>>) {
+    let mut reclaimed = Instant::now();
+    loop {
+        match scrubs.recv_timeout(SPACE_POLL) {
+            Ok(first) => {
+                let waiting: Vec<_> = [first].into_iter().chain(scrubs.try_iter()).collect();
+                let outcome = scrub(files).map_err(|error| error.to_string());
+                for reply in waiting {
+                    let _ = reply.send(outcome.clone().map_err(io::Error::other));
+                }
+            }
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+            Err(mpsc::RecvTimeoutError::Disconnected) => return,
+        }
+        files.space.check();
+        if reclaimed.elapsed() > RECLAIM_INTERVAL {
+            reclaimed = Instant::now();
+            if let Err(error) = guarded(|| files.engine.purge_expired_files()) {
+                tracing::warn!(%error, "cannot reclaim old WAL files");
+            }
         }
     }
+}
+
+/// Copies what is still needed to new files and deletes all the old ones. Writes carry on.
+fn scrub<F: FileSystem>(files: &Files<F>) -> io::Result<()> {
+    let purger = files.engine.purge_manager();
+    guarded(|| {
+        let last_sealed = {
+            let _turn = files.appending.lock();
+            purger.must_purge_all_stale();
+            files.engine.file_span(LogQueue::Append).1 - 1
+        };
+        purger.must_rewrite_rewrite_queue();
+        purger.must_rewrite_append_queue(Some(last_sealed), None);
+        Ok(())
+    })?;
+    #[cfg(unix)]
+    fs::File::open(&files.folder)?.sync_all()?;
+    Ok(())
 }
 
 /// raft-engine reports a failed sync, and some damage, by panicking.
-fn guarded<T>(work: impl FnOnce() -> raft_engine::Result<T>) -> io::Result<T> {
-    match catch_unwind(AssertUnwindSafe(work)) {
-        Ok(result) => result.map_err(|error| io::Error::other(error.to_string())),
-        Err(panic) => Err(io::Error::other(
-            panic.downcast::<String>().map_or("the WAL failed".into(), |text| *text),
-        )),
-    }
+pub(super) fn guarded<T>(work: impl FnOnce() -> raft_engine::Result<T>) -> io::Result<T> {
+    let text = match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(Error::Io(error))) => return Err(error),
+        Ok(Err(Error::TryAgain(_))) => return Err(io::ErrorKind::StorageFull.into()),
+        Ok(Err(error @ (Error::Corruption(_) | Error::Codec(_) | Error::Protobuf(_)))) => {
+            error.to_string()
+        }
+        Ok(Err(error)) => return Err(io::Error::other(error.to_string())),
+        Err(panic) => panic.downcast::<String>().map_or("no cause given".into(), |text| *text),
+    };
+    Err(damage(format!("the WAL is unusable ({text})")))
 }
 
-fn name(key: Key) -> &'static [u8] {
+fn number<F: FileSystem>(engine: &Engine<F>, group: u64, key: &[u8]) -> Option<u64> {
+    Some(u64::from_le_bytes(engine.get(group, key)?.try_into().ok()?))
+}
+
+pub(super) fn name(key: Key) -> &'static [u8] {
     match key {
         Key::Vote => b"vote",
         Key::Committed => b"committed",
         Key::Purged => b"purged",
+        Key::Floor => b"floor",
     }
 }
 

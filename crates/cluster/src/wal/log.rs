@@ -21,6 +21,7 @@ use super::{Change, Disk, Key};
 use crate::{
     GroupId,
     codec::{decode, encode},
+    healing::{Alarm, damage, is_damage, keep_first},
     raft::{Entry, LogId, Types, Vote, size_bytes},
 };
 
@@ -32,6 +33,7 @@ const READ_BYTES_MAX: usize = 1 << 20;
 pub struct GroupLog {
     group: GroupId,
     disk: Arc<dyn Disk>,
+    alarm: Arc<Alarm>,
     state: Arc<Mutex<State>>,
 }
 
@@ -66,19 +68,23 @@ impl State {
     }
 }
 
+fn load<T: DeserializeOwned>(disk: &dyn Disk, group: GroupId, key: Key) -> io::Result<Option<T>> {
+    disk.get(group, key).map(|bytes| decode(&bytes)).transpose()
+}
+
 impl GroupLog {
-    pub async fn open(group: GroupId, disk: Arc<dyn Disk>) -> io::Result<Self> {
-        fn load<T: DeserializeOwned>(value: Option<Vec<u8>>) -> io::Result<Option<T>> {
-            value.map(|bytes| decode(&bytes)).transpose()
+    pub async fn open(group: GroupId, disk: Arc<dyn Disk>, alarm: Arc<Alarm>) -> io::Result<Self> {
+        let committed: Option<LogId> = load(&*disk, group, Key::Committed)?;
+        let purged: Option<LogId> = load(&*disk, group, Key::Purged)?;
+        let (held, start) = (disk.span(group), purged.next_index());
+        if !held.is_empty() && held.start > start {
+            return Err(damage(format!("the WAL has lost the first entries of {group}")));
         }
-        let committed: Option<LogId> = load(disk.get(group, Key::Committed))?;
-        let state = State {
-            vote: load(disk.get(group, Key::Vote))?,
-            purged: load(disk.get(group, Key::Purged))?,
-            span: disk.span(group),
-            ..State::default()
-        };
-        let log = Self { group, disk, state: Arc::new(Mutex::new(state)) };
+        // The disk may still hold entries that were purged.
+        let span = start..if held.is_empty() { start } else { held.end.max(start) };
+        let state =
+            State { vote: load(&*disk, group, Key::Vote)?, purged, span, ..State::default() };
+        let log = Self { group, disk, alarm, state: Arc::new(Mutex::new(state)) };
         // It may name the end of a snapshot that a crash kept from being installed.
         if let Some(id) = committed
             && log.id_at(id.index).await? == committed
@@ -86,6 +92,27 @@ impl GroupLog {
             log.state.lock().committed = committed;
         }
         Ok(log)
+    }
+
+    pub fn floor(&self) -> io::Result<Option<LogId>> {
+        load(&*self.disk, self.group, Key::Floor)
+    }
+
+    /// Drops all but the vote, and the floor that stands in for the entries.
+    pub async fn discard(mut self) -> io::Result<()> {
+        let floor = self.get_log_state().await?.last_log_id.max(self.floor()?);
+        let vote = self.state.lock().vote;
+        let kept = [
+            vote.map(|vote| Change::Put(Key::Vote, encode(&vote))),
+            floor.map(|floor| Change::Put(Key::Floor, encode(&floor))),
+        ];
+        self.write([Change::DropAll].into_iter().chain(kept.into_iter().flatten()).collect()).await
+    }
+
+    /// Makes an empty log continue from a snapshot.
+    pub async fn begin_after(mut self, last: LogId, vote: Vote) -> io::Result<()> {
+        self.purge(last).await?;
+        self.save_vote(&vote).await
     }
 
     async fn id_at(&self, index: u64) -> io::Result<Option<LogId>> {
@@ -114,12 +141,11 @@ impl GroupLog {
             }
             start..end.min(tail_start)
         };
-        self.disk
-            .read(self.group, on_disk, READ_BYTES_MAX)
-            .await?
-            .iter()
-            .map(|bytes| decode(bytes))
-            .collect()
+        let read = self.disk.read(self.group, on_disk, READ_BYTES_MAX).await;
+        if let Some(error) = read.as_ref().err().filter(|error| is_damage(error)) {
+            keep_first(&self.alarm.fatal, error.to_string());
+        }
+        read?.iter().map(|bytes| decode(bytes)).collect()
     }
 
     fn read(&self, range: Range<u64>) -> impl Stream<Item = io::Result<Entry>> + Send + '_ {

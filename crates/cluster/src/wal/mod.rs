@@ -5,22 +5,29 @@
 
 mod engine;
 mod log;
+mod space;
 #[cfg(test)]
 mod tests;
+mod witness;
+mod writer;
 
 use std::{io, ops::Range};
 
 use futures::future::BoxFuture;
+use tokio::sync::watch;
 
 pub use self::{engine::EngineDisk, log::GroupLog};
 use crate::GroupId;
 
 /// The small values kept beside a group's entries.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
     Vote,
     Committed,
     Purged,
+    /// Where the log ended when this node gave up its copy. It votes as if the log still did, or
+    /// a stale candidate could win with its help.
+    Floor,
 }
 
 pub enum Change {
@@ -33,6 +40,8 @@ pub enum Change {
     DropFrom(u64),
     /// Drops the entries before this index.
     DropBefore(u64),
+    /// Drops every entry and every value.
+    DropAll,
     Put(Key, Vec<u8>),
 }
 
@@ -56,6 +65,12 @@ pub trait Disk: Send + Sync + 'static {
 
     /// The indexes of the entries held.
     fn span(&self, group: GroupId) -> Range<u64>;
+
+    /// Whether room is short. Writes still succeed, or wait until they can.
+    fn is_full(&self) -> &watch::Receiver<bool>;
+
+    /// Erases the bytes of all dropped entries.
+    fn scrub(&self) -> BoxFuture<'static, io::Result<()>>;
 
     /// Finishes the writes in progress and releases the files. Later calls fail.
     fn close(&self) -> BoxFuture<'static, ()>;

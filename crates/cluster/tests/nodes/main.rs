@@ -4,4 +4,7 @@
 
 mod failover;
 mod forming;
+mod healing;
+mod lifecycle;
+mod membership;
 mod site;
