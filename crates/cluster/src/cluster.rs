@@ -135,20 +135,25 @@ impl Cluster {
         self.0.node.topology.borrow().rules
     }
 
-    /// Moves every replica and leadership off a node, and returns when that is done. The node goes
-    /// on answering requests. Dropping the future does not stop the move.
-    pub async fn drain_node(&self, name: &str) -> Result<(), ChangeError> {
-        self.0.node.change(name, Some(Standing::Drained)).await
+    /// Moves every replica and leadership off a node, and waits up to `patience` for that. The node
+    /// goes on answering requests.
+    pub async fn drain_node(&self, name: &str, patience: Duration) -> Result<(), ChangeError> {
+        self.0.node.change(name, Some(Standing::Drained), patience).await
     }
 
     /// Lets a drained node hold replicas again.
     pub async fn resume_node(&self, name: &str) -> Result<(), ChangeError> {
-        self.0.node.change(name, None).await
+        self.0.node.change(name, None, Duration::ZERO).await
     }
 
     /// Drains a node, live or dead, and ends its membership. Its folder cannot join again.
-    pub async fn remove_node(&self, name: &str) -> Result<(), ChangeError> {
-        self.0.node.change(name, Some(Standing::Leaving)).await
+    pub async fn remove_node(&self, name: &str, patience: Duration) -> Result<(), ChangeError> {
+        self.0.node.change(name, Some(Standing::Leaving), patience).await
+    }
+
+    /// While it is, writes are refused.
+    pub fn is_disk_full(&self) -> bool {
+        self.0.node.host.is_full()
     }
 
     /// A snapshot from the group's leader that holds every write acknowledged before the call, as

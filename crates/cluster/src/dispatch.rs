@@ -100,6 +100,7 @@ impl Node {
                     return node.lead(group, kind, frame.payload).await;
                 }
                 Kind::Willing => Ok(encode(&node.host.wants_to_lead())),
+                Kind::WhoLeads => Ok(encode(&*group.leader.borrow())),
                 Kind::FetchChunk => {
                     let read = async { node.fetches.next_chunk(decode(&frame.payload)?).await };
                     Box::pin(read).await.map(|chunk| encode(&chunk))

@@ -34,6 +34,9 @@ pub enum ChangeError {
     /// The step is not safe now.
     #[error("{0}")]
     Refused(String),
+    /// The step is recorded, and goes on.
+    #[error("replicas are still moving")]
+    Unfinished,
     #[error(transparent)]
     Call(#[from] CallError),
 }

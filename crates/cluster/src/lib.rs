@@ -13,7 +13,10 @@
 //! | `data_dir` | The node's folder: its identity, setting damaged files aside, restoring. |
 //! | `node` | Starts and stops the above. |
 //!
-//! The disk and the network sit behind `wal::Disk` and `net::Transport`, and all time is tokio's.
+//! The disk and the network sit behind `wal::Disk` and `net::Transport`, and all time is tokio's,
+//! so that `simulation` can run the rest unchanged.
+
+#![cfg_attr(not(test), forbid(unsafe_code))]
 
 mod backup;
 mod blocking;
@@ -31,6 +34,9 @@ mod node;
 mod options;
 mod raft;
 mod routing;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod simulation;
 mod status;
 #[cfg(feature = "testing")]
 pub mod testing;

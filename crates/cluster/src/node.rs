@@ -246,7 +246,11 @@ impl Node {
         let node = self.clone();
         tasks.spawn(async move {
             let tend = async |group| {
-                tokio::join!(reconciler::run(&node, group), reconciler::announce(&node, group))
+                tokio::join!(
+                    reconciler::run(&node, group),
+                    reconciler::announce(&node, group),
+                    node.inquire(group)
+                )
             };
             tokio::join!(
                 node.send_heartbeats(),

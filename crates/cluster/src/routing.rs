@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::join_all;
 use hubbub_proto::Kind;
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use crate::{
     CallError, Group, GroupId, NodeId,
@@ -18,6 +19,7 @@ use crate::{
 /// Retries are paced between these. News of a leader ends a pause at once.
 const PAUSE_MIN: Duration = Duration::from_millis(10);
 const PAUSE_MAX: Duration = Duration::from_millis(50);
+const INQUIRY_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long a leader with a full disk gets to hand over to a replica that has room.
 const FULL_DISK_PATIENCE: Duration = Duration::from_millis(300);
 /// A call that a leader has held for this long was parked there.
@@ -46,10 +48,10 @@ impl Node {
         let mut leaders = group.leader.subscribe();
         let start = Instant::now();
         let (mut deadline, parked_until) = (start + options.timeout, start + options.wait);
-        let (mut pause, mut misses, mut may_have_written) = (PAUSE_MIN, 0, false);
+        let (mut pause, mut may_have_written) = (PAUSE_MIN, false);
         let failure = loop {
             let known = *leaders.borrow_and_update();
-            let target = self.target(group, known, misses);
+            let target = known.map_or(self.id, |leader| leader.node);
             let began = Instant::now();
             let answer_by = deadline.max(parked_until + options.timeout);
             let mut is_sent = false;
@@ -87,10 +89,11 @@ impl Node {
                 deadline = now + options.timeout;
             }
             if *leaders.borrow_and_update() == known {
+                group.missed.notify_one();
                 let _ = timeout_at(deadline.min(now + pause), leaders.changed()).await;
                 pause = (pause * 2).min(PAUSE_MAX);
             }
-            misses = if *leaders.borrow() == known { misses + 1 } else { 0 };
+
             if self.stop.is_cancelled() || Instant::now() >= deadline {
                 let last_try = || format!("node {} {problem}", self.topology().name(target));
                 let cause = self.readiness().err().unwrap_or_else(last_try);
@@ -119,21 +122,24 @@ impl Node {
         })
     }
 
-    /// The leader last heard of. A replica hears of the next one from Raft. Any other node has to
-    /// ask around, so after a miss it goes through those who might know.
-    fn target(&self, group: &Group, known: Option<Leader>, misses: usize) -> NodeId {
-        match known {
-            Some(leader) if misses.is_multiple_of(2) => return leader.node,
-            _ if group.term().is_some() => return self.id,
-            _ => {}
+    /// Asks those who might know whenever a call misses the group's leader. A call itself goes only
+    /// to a known leader, so a silent node that is asked holds up nobody. Never returns.
+    pub async fn inquire(&self, group: &Group) {
+        let ask = async |peer| {
+            let session = self.peers.session(peer, Lane::Raft).await.ok()?;
+            let leader = session.ask::<Option<Leader>>(Kind::WhoLeads, group.id, Bytes::new());
+            leader.await.ok()?.map(|leader| group.hear_of(leader))
+        };
+        loop {
+            group.missed.notified().await;
+            let mut informed = self.topology().voters(group.id);
+            if group.id == GroupId::CONTROL {
+                informed.extend(self.directory().contacts().iter().map(|contact| contact.id));
+            }
+            informed.remove(&self.id);
+            let _ = timeout(INQUIRY_TIMEOUT, join_all(informed.into_iter().map(ask))).await;
+            sleep(PAUSE_MIN).await;
         }
-        let mut informed = self.topology().voters(group.id);
-        if group.id == GroupId::CONTROL {
-            informed.extend(self.directory().contacts().iter().map(|contact| contact.id));
-        }
-        informed.retain(|&id| id != self.id && Some(id) != known.map(|leader| leader.node));
-        let turn = if known.is_some() { misses / 2 } else { misses };
-        informed.iter().copied().cycle().nth(turn).unwrap_or(self.id)
     }
 
     /// An error is a phrase about the target. `is_sent` is set while the target may be acting.

@@ -111,7 +111,7 @@ impl Node {
             let leader = roster.as_ref().map(|roster| topology.name(roster.reporter));
             GroupStatus { group, leader, replicas, healthy: roster.as_ref().is_some_and(is_whole) }
         };
-        // The control leader hears from every node ten times a second, which beats gossip.
+        // The control leader hears from every node several times a second, which beats gossip.
         let vouched_for =
             rosters[GroupId::CONTROL.index()].as_ref().map(|roster| roster.caught_up.clone());
         let describe_node = |(&id, member): (&NodeId, &Member)| NodeStatus {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use futures::future::join_all;
 use hubbub_proto::Kind;
 use serde::{Deserialize, Serialize};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Standing;
 use crate::{
@@ -27,7 +27,13 @@ pub struct Change {
 
 impl Node {
     /// Records the node's new standing, and waits until it holds nothing if that is the aim.
-    pub async fn change(&self, name: &str, standing: Option<Standing>) -> Result<(), ChangeError> {
+    pub async fn change(
+        &self,
+        name: &str,
+        standing: Option<Standing>,
+        patience: Duration,
+    ) -> Result<(), ChangeError> {
+        let began = Instant::now();
         self.catch_up(REQUEST_TIMEOUT).await?;
         let node = self.topology().find(name).map_err(ChangeError::UnknownNode)?;
         let request: bytes::Bytes = encode(&Change { node, standing });
@@ -50,8 +56,8 @@ impl Node {
             };
             if is_done {
                 return Ok(());
-            } else if self.stop.is_cancelled() {
-                return Err(ChangeError::Refused("this node is stopping".into()));
+            } else if self.stop.is_cancelled() || began.elapsed() >= patience {
+                return Err(ChangeError::Unfinished);
             } else if self.read_control(REQUEST_TIMEOUT).await.is_ok()
                 && self.topology().is_eligible(node)
             {

@@ -35,6 +35,8 @@ pub struct Group {
     replica: RwLock<Arc<Replica>>,
     /// The latest leadership heard of, from any source. It may be over.
     pub(crate) leader: watch::Sender<Option<Leader>>,
+    /// Told when a call has not found that leader.
+    pub(crate) missed: Notify,
     pub(super) transfers: Transfers,
     leadership: watch::Sender<Option<u64>>,
     proposer: Proposer,
@@ -80,6 +82,7 @@ impl Group {
             replica: RwLock::new(Replica::open(id, machine, &host).await?.into()),
             host,
             leader: watch::Sender::default(),
+            missed: Notify::new(),
             transfers: Transfers::default(),
             leadership: watch::Sender::default(),
             proposer: Proposer::default(),

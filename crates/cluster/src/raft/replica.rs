@@ -26,7 +26,7 @@ use crate::{
     wal::{Disk, GroupLog},
 };
 
-pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(100);
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(150);
 /// What a shard still takes from its leader once the disk is full. When all disks fill at once,
 /// that finishes the entry in flight and lets a new leader begin, so reads go on.
 const FULL_DISK_BYTES_MAX: usize = 1 << 20;
@@ -189,6 +189,10 @@ impl Replica {
         // In this order a crash leaves a state without a log, which is like a snapshot.
         self.log.clone().discard().await?;
         let machine = crate::blocking::run(move || machine.clear().map(|()| machine)).await?;
+        // Rows that are erased later must not live on in this node's old WAL files.
+        if let Err(error) = host.disk.scrub().await {
+            tracing::warn!(group = %id, %error, "cannot erase a moved replica from the WAL");
+        }
         Self::open(id, machine, host).await
     }
 }

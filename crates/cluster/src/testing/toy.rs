@@ -175,15 +175,15 @@ impl ToyNode {
     pub async fn start(folder: &Path, options: Options) -> Result<Arc<Self>, StartError> {
         Self::start_with(
             || DataDir::open(folder),
-            async |dir, machines| Cluster::start(dir, options.clone(), machines).await,
+            |dir, machines| Cluster::start(dir, options.clone(), machines),
         )
         .await
     }
 
     /// Starts the way that any application should, so that damage leads to a rebuild.
-    pub(crate) async fn start_with(
+    pub(crate) async fn start_with<Start: Future<Output = Result<Cluster, StartError>>>(
         open: impl Fn() -> Result<DataDir, StartError>,
-        start: impl AsyncFn(DataDir, Vec<Arc<dyn Machine>>) -> Result<Cluster, StartError>,
+        start: impl Fn(DataDir, Vec<Arc<dyn Machine>>) -> Start,
     ) -> Result<Arc<Self>, StartError> {
         let mut dir = open()?;
         loop {

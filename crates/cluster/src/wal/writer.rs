@@ -36,6 +36,10 @@ pub fn run<F: FileSystem>(files: &Files<F>, mut witness: Witness, queue: &mpsc::
                 |error: &io::Error| io::Error::other(format!("cannot write the WAL: {error}"));
             (write.synced)(outcome.as_ref().copied().map_err(copy));
         }
+        // A witness that says too little is harmless, so nobody waits for it.
+        if outcome.is_ok() {
+            let _ = witness.record();
+        }
     }
 }
 
@@ -91,8 +95,7 @@ fn write<F: FileSystem>(
             }
         }
     }
-    // A witness that says too little is harmless, and on a full disk it may have to.
-    let _ = witness.record();
+
     Ok(())
 }
 

@@ -48,7 +48,7 @@ async fn one_node_grows_to_three_and_to_five_and_shrinks_to_one() {
     site.verify().await;
 
     for index in 0..4 {
-        site.node(4).cluster.remove_node(&format!("n{index}")).await.unwrap();
+        site.node(4).cluster.remove_node(&format!("n{index}"), Duration::MAX).await.unwrap();
         site.stop([index]).await;
         site.write(1).await;
     }
@@ -73,7 +73,7 @@ async fn replicas_spread_across_zones() {
 async fn a_drained_node_holds_nothing_until_it_is_resumed() {
     let mut site = Site::running(4).await;
     site.write(4).await;
-    site.node(0).cluster.drain_node("N0").await.unwrap();
+    site.node(0).cluster.drain_node("N0", Duration::MAX).await.unwrap();
     let status = site.settle().await;
     assert_eq!(
         (replicas_on(&status, "n0"), status.nodes[0].standing),
@@ -85,7 +85,7 @@ async fn a_drained_node_holds_nothing_until_it_is_resumed() {
     site.write(4).await;
 
     site.node(1).cluster.resume_node("n0").await.unwrap();
-    site.node(1).cluster.drain_node("n1").await.unwrap();
+    site.node(1).cluster.drain_node("n1", Duration::MAX).await.unwrap();
     site.expect_copies(0).await;
     site.verify().await;
 }
@@ -96,15 +96,21 @@ async fn a_step_that_would_lose_a_majority_is_refused() {
     site.stop([2]).await;
     site.write(1).await;
     let cluster = site.node(0).cluster.clone();
-    for refused in [cluster.drain_node("n1").await, cluster.remove_node("n0").await] {
+    for refused in [
+        cluster.drain_node("n1", Duration::MAX).await,
+        cluster.remove_node("n0", Duration::MAX).await,
+    ] {
         assert!(
             matches!(&refused, Err(ChangeError::Refused(why)) if why.contains("n2")),
             "{refused:?}"
         );
     }
-    assert!(matches!(cluster.remove_node("n9").await, Err(ChangeError::UnknownNode(_))));
+    assert!(matches!(
+        cluster.remove_node("n9", Duration::MAX).await,
+        Err(ChangeError::UnknownNode(_))
+    ));
 
-    cluster.remove_node("n2").await.unwrap();
+    cluster.remove_node("n2", Duration::MAX).await.unwrap();
     assert_eq!(site.settle().await.nodes.len(), 2);
     site.start([2]).await;
     site.expect_unready(2, "was removed").await;
