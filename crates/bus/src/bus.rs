@@ -1,9 +1,12 @@
 //! The handle of a running node, from start to stop.
 
 use std::io;
+use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures::stream::BoxStream;
 use hubbub_cluster::{Cluster, DataDir, Handler};
 use hubbub_model::ops::Common;
 use hubbub_model::{Connection, Limits, Result};
@@ -15,17 +18,19 @@ use crate::front::Call;
 use crate::leader::{Leader, Sites};
 use crate::node::Node;
 use crate::replicas::Replicas;
-use crate::{Caller, Options, Perform, StartError, admin_token};
+use crate::{Caller, ClusterOptions, Options, Perform, StartError, admin_token, backup, upkeep};
 
 const READY_POLL: Duration = Duration::from_millis(20);
+/// Raised whenever a command would apply differently. See [`Cluster::rules`].
+const RULES: u32 = 1;
 
 /// One node of a bus. It stops at [`shutdown`](Self::shutdown), or when the last clone is dropped.
 #[derive(Clone)]
-pub struct Bus(Arc<Running>);
+pub struct Bus(pub(crate) Arc<Running>);
 
-struct Running {
-    node: Arc<Node>,
-    leader: Arc<Leader>,
+pub(crate) struct Running {
+    pub node: Arc<Node>,
+    pub leader: Arc<Leader>,
     tasks: TaskTracker,
     _stop_on_drop: DropGuard,
 }
@@ -35,25 +40,27 @@ impl Bus {
     pub async fn start(options: Options) -> Result<Self, StartError> {
         let Options { data_dir, cluster, limits, admin_token } = options;
         let failed = |cause: io::Error| StartError::Storage { path: data_dir.clone(), cause };
-        let folder = data_dir.clone();
-        let opening = spawn_blocking(move || {
-            let dir = DataDir::open(&folder)?;
-            let replicas = Replicas::open(dir.path())?;
-            Ok((dir, replicas))
-        });
-        let (dir, replicas) = opening.await.map_err(|error| failed(error.into())).flatten()?;
-
+        let cluster = ClusterOptions { rules: RULES, ..cluster };
         let sites = Arc::<Sites>::default();
-        let cluster = Cluster::start(dir, cluster, replicas.machines(&sites)).await?;
+        let (cluster, replicas) = loop {
+            let folder = data_dir.clone();
+            let opened = spawn_blocking(move || open(&folder)).await;
+            let (dir, replicas) = opened.map_err(|error| failed(error.into()))??;
+            match Cluster::start(dir, cluster.clone(), replicas.machines(&sites)).await {
+                Err(StartError::Rebuild { .. }) => {}
+                started => break (started?, replicas),
+            }
+        };
         let node = Arc::new(Node::new(cluster, replicas, limits));
         let stop_on_drop = node.stopping.clone().drop_guard();
         let leader = Leader::start(node.clone(), sites).await.map_err(failed)?;
         node.cluster.serve(Arc::downgrade(&leader) as Weak<dyn Handler>);
 
         let tasks = TaskTracker::new();
-        tasks.spawn(node.replicas.clone().checkpoint_until(node.stopping.clone()));
+
         let until_stop = || CancellationToken::clone(&node.stopping);
         tasks.spawn(leader.clone().run(until_stop()));
+        tasks.spawn(until_stop().run_until_cancelled_owned(upkeep::run(node.clone())));
         let first_start = admin_token::settle(node.clone(), data_dir, admin_token);
         tasks.spawn(until_stop().run_until_cancelled_owned(first_start));
         tasks.close();
@@ -99,6 +106,11 @@ impl Bus {
         operation.perform(Call { node: &self.0.node, caller, common }).await
     }
 
+    /// The bytes of a backup of the whole cluster, for [`restore`](crate::restore). Needs `admin`.
+    pub async fn backup(&self, caller: &Caller) -> Result<BoxStream<'static, io::Result<Bytes>>> {
+        backup::stream(&self.0.node, caller).await
+    }
+
     /// The first half of a graceful stop: the node stops being ready, passes its leaderships on and
     /// ends open waits. It still answers calls.
     pub async fn drain(&self) {
@@ -113,17 +125,31 @@ impl Bus {
         node.draining.cancel();
         self.0.leader.commit_progress().await;
         node.stopping.cancel();
+        node.replicas.begin_close();
         self.0.tasks.wait().await;
         node.cluster.shutdown().await;
-        node.replicas.clone().close().await;
+        node.replicas.close().await;
     }
 
-    /// Resolves, with the cause, if the node stops for good by itself.
+    /// Resolves, with the cause, if the node cannot go on, as when it finds a file damaged. Shut it
+    /// down and start it again: the start mends what can be mended, and otherwise fails.
     pub async fn failed(&self) -> String {
         let node = &self.0.node;
         tokio::select! {
             cause = node.cluster.failed() => cause,
             cause = node.failure.wait() => cause.clone(),
         }
+    }
+}
+
+/// Files that cannot be mended from each other are set aside, if other nodes have the data. Blocks.
+fn open(folder: &Path) -> Result<(DataDir, Replicas), StartError> {
+    let mut dir = DataDir::open(folder)?;
+    loop {
+        dir = match Replicas::open(&dir) {
+            Ok(replicas) => return Ok((dir, replicas)),
+            Err(error) if hubbub_store::is_damage(&error) => dir.set_aside(&error.to_string())?,
+            Err(cause) => return Err(StartError::Storage { path: folder.into(), cause }),
+        };
     }
 }

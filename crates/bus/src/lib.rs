@@ -4,8 +4,10 @@
 //! A call has two halves. `front` runs on the node that the caller reached: it checks the token and
 //! the limits, works out who is speaking, and sends a `request` to the leader of the project's
 //! shard. `leader` runs there, and serves it through the project's room and cursor actors.
+//! `upkeep` is what a node does unasked.
 
 mod admin_token;
+mod backup;
 mod bus;
 mod caller;
 mod front;
@@ -14,8 +16,12 @@ mod node;
 mod options;
 mod replicas;
 mod request;
+#[cfg(test)]
+mod tests;
+mod upkeep;
 
 pub use admin_token::ADMIN_TOKEN_FILE;
+pub use backup::{is_backup, restore, verify_backup};
 pub use bus::Bus;
 pub use caller::Caller;
 pub use front::Perform;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use hubbub_cluster::{CallError, Cluster, GroupId};
 use hubbub_model::{CursorKind, CursorSeal, Error, Limits, ProjectId, RequestIds, Result};
 use parking_lot::Mutex;
-use tokio::sync::SetOnce;
+use tokio::sync::{Notify, SetOnce};
 use tokio_util::sync::CancellationToken;
 
 use crate::replicas::Replicas;
@@ -22,6 +22,8 @@ pub struct Node {
     /// Set once the cluster has an admin, and this node has written its token file.
     pub initialized: SetOnce<()>,
     pub failure: SetOnce<String>,
+    /// Told when a read of the files has failed, which has them checked.
+    pub suspicion: Notify,
     pub draining: CancellationToken,
     pub stopping: CancellationToken,
 }
@@ -29,8 +31,18 @@ pub struct Node {
 impl Node {
     pub fn new(cluster: Cluster, replicas: Replicas, limits: Limits) -> Self {
         let request_ids = GroupId::all().map(|_| RequestIds::new(rand::random()).into()).collect();
-        let (initialized, failure, draining, stopping) = Default::default();
-        Self { cluster, replicas, limits, request_ids, initialized, failure, draining, stopping }
+        let (initialized, failure, suspicion, draining, stopping) = Default::default();
+        Self {
+            cluster,
+            replicas,
+            limits,
+            request_ids,
+            initialized,
+            failure,
+            suspicion,
+            draining,
+            stopping,
+        }
     }
 
     pub fn readiness(&self) -> Result<(), String> {

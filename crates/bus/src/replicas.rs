@@ -3,19 +3,17 @@
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
-use hubbub_cluster::{GroupId, Machine, Mark, StagedSnapshot, StartError};
+use hubbub_cluster::{DataDir, GroupId, Machine, Mark, StagedSnapshot};
 use hubbub_store::{Control, Replica, Shard, Staged, State};
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
-use tokio_util::sync::CancellationToken;
 
 use crate::leader::Sites;
 
-/// Also how long, at least, a row stays in memory after its checkpoint.
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
+/// Some work on a replica, as written for the control group and for a shard.
+pub type Visit = (fn(&Replica<Control>) -> io::Result<()>, fn(&Replica<Shard>) -> io::Result<()>);
 
 #[derive(Clone)]
 pub struct Replicas {
@@ -23,15 +21,16 @@ pub struct Replicas {
     shards: Arc<[Arc<Replica<Shard>>]>,
     /// Changes when a token or a member may have lost access.
     pub access_changes: watch::Sender<()>,
-    checkpoint_due: Arc<Notify>,
+    pub checkpoint_due: Arc<Notify>,
 }
 
 impl Replicas {
     /// Blocks.
-    pub fn open(data_dir: &Path) -> Result<Self, StartError> {
-        let shards = GroupId::all().skip(1).map(|group| open(data_dir, group));
+    pub fn open(dir: &DataDir) -> io::Result<Self> {
+        let folder = &dir.groups_path();
+        let shards = GroupId::all().skip(1).map(|group| open(folder, group));
         Ok(Self {
-            control: open(data_dir, GroupId::CONTROL)?,
+            control: open(folder, GroupId::CONTROL)?,
             shards: shards.collect::<Result<_, _>>()?,
             access_changes: watch::Sender::default(),
             checkpoint_due: Arc::default(),
@@ -61,41 +60,37 @@ impl Replicas {
         Arc::new(Hosted { replica: replica.clone(), announce, checkpoint_due })
     }
 
-    pub async fn checkpoint_until(self, stop: CancellationToken) {
-        let mut was_failing = false;
-        let turn = || tokio::time::timeout(CHECKPOINT_INTERVAL, self.checkpoint_due.notified());
-        while stop.run_until_cancelled(turn()).await.is_some() {
-            let outcome = self.clone().on_each(Replica::checkpoint, Replica::checkpoint).await;
-            if let (Err(error), false) = (&outcome, was_failing) {
-                tracing::error!(%error, "cannot write a checkpoint; the WAL still has every write");
-            }
-            was_failing = outcome.is_err();
-        }
+    /// Breaks off long work on the files.
+    pub fn begin_close(&self) {
+        self.control.begin_close();
+        self.shards.iter().for_each(|shard| shard.begin_close());
     }
 
-    pub async fn close(self) {
-        if let Err(error) = self.on_each(Replica::close, Replica::close).await {
+    pub async fn close(&self) {
+        if let Err(error) = self.on_each((Replica::close, Replica::close)).await {
             tracing::warn!(%error, "the next start will rebuild the state from the WAL");
         }
     }
 
     /// Visits every replica, even after an error.
-    async fn on_each(
-        self,
-        control: fn(&Replica<Control>) -> io::Result<()>,
-        shard: fn(&Replica<Shard>) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let visit = move || {
-            self.shards.iter().map(|each| shard(each)).fold(control(&self.control), Result::and)
-        };
+    pub async fn on_each(&self, (on_control, on_shard): Visit) -> io::Result<()> {
+        let Self { control, shards, .. } = self.clone();
+        let visit =
+            move || shards.iter().map(|it| on_shard(it)).fold(on_control(&control), Result::and);
         spawn_blocking(visit).await?
     }
 }
 
-fn open<S: State>(data_dir: &Path, group: GroupId) -> Result<Arc<Replica<S>>, StartError> {
-    let folder = |kind: &str| data_dir.join("groups").join(kind).join(group.to_string());
-    let replica = Replica::open(&folder("state"), &folder("snapshots"));
-    replica.map(Arc::new).map_err(|cause| StartError::Storage { path: data_dir.into(), cause })
+fn open<S: State>(groups: &Path, group: GroupId) -> io::Result<Arc<Replica<S>>> {
+    let folder = |kind: &str| groups.join(kind).join(group.to_string());
+    Replica::open(&folder("state"), &folder("snapshots")).map(Arc::new)
+}
+
+/// A shard that wakes nobody.
+#[cfg(test)]
+pub fn lone_shard(folder: &Path) -> io::Result<Arc<dyn Machine>> {
+    let replica = open::<Shard>(folder, GroupId(1))?;
+    Ok(Arc::new(Hosted { replica, announce: |_: &[_]| {}, checkpoint_due: Arc::default() }))
 }
 
 struct Hosted<S, F> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hubbub_model::ops::{Common, Operation, TokenCreate};
 use hubbub_model::schema::Object;
@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::node::Node;
-use crate::retry::{Effect, Failure, Retries};
+use crate::retry::{Effect, Failure, MARGIN, Retries};
 use crate::{Credentials, Token};
 
 /// The project and agent of calls whose arguments name none.
@@ -91,7 +91,7 @@ impl Client {
         writes: bool,
         mut arguments: Object,
     ) -> Result<T> {
-        let Shared { nodes, token, preferred, reached, requests } = &*self.shared;
+        let Shared { token, requests, .. } = &*self.shared;
         let effect = match (writes, tool) {
             (false, _) => Effect::Read,
             (true, TokenCreate::NAME) => Effect::WriteOnce,
@@ -99,16 +99,15 @@ impl Client {
         };
         let in_flight = writes.then(|| InFlight { id: requests.lock().begin(), requests });
         let whole_wait = Limits::DEFAULT.wait(arguments.get("wait_ms").and_then(Value::as_u64));
-        let mut retries = Retries::new(effect, nodes.len());
-        let mut index = preferred.load(Relaxed);
         let started = Instant::now();
-        let mut began = started;
+        let mut attempts = self.attempts(effect);
         loop {
-            let wait = whole_wait.saturating_sub(began - started);
+            let waited = if attempts.has_failed { started.elapsed() } else { Duration::ZERO };
+            let wait = whole_wait.saturating_sub(waited);
             if !whole_wait.is_zero() {
                 arguments.insert("wait_ms".to_owned(), (wait.as_millis() as u64).into());
             }
-            let node = &nodes[index];
+            let node = attempts.node();
             let mut request =
                 node.post(tool).query(&self.speaker).bearer_auth(token.reveal()).json(&arguments);
             if let Some(process) = self.process {
@@ -117,23 +116,82 @@ impl Client {
             if let Some(in_flight) = &in_flight {
                 request = request.header(REQUEST_HEADER, in_flight.id.to_string());
             }
-
-            let answer = node.attempt(request, wait).await;
-            if !matches!(answer, Err(Failure::Unreached(_))) {
-                reached.store(true, Relaxed);
+            if let Some(result) = attempts.conclude(node.attempt(request, wait).await).await? {
+                return Ok(result);
             }
-            let failure = match answer {
-                Ok(result) => return Ok(result),
-                Err(failure) => failure,
-            };
-            tracing::debug!(node = %node.url, tool, ?failure, "an attempt failed");
-            let pause = retries.after(failure, (began, Instant::now()), reached.load(Relaxed))?;
-            index = (index + 1) % nodes.len();
-            preferred.store(index, Relaxed);
-            // The jitter keeps the clients of a restarted node from coming back in step.
-            tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
-            began = Instant::now();
         }
+    }
+
+    /// Begins to download a backup of the whole cluster.
+    pub async fn backup(&self) -> Result<Download<'_>> {
+        let mut attempts = self.attempts(Effect::Read);
+        loop {
+            let node = attempts.node();
+            let begun = node.begin(node.get("/api/backup").bearer_auth(self.shared.token.reveal()));
+            let answer = tokio::time::timeout(MARGIN, begun).await.unwrap_or(Err(Failure::Hung));
+            if let Some(reply) = attempts.conclude(answer).await? {
+                return Ok(Download { node, reply });
+            }
+        }
+    }
+
+    fn attempts(&self, effect: Effect) -> Attempts<'_> {
+        let shared = &*self.shared;
+        let (index, retries) =
+            (shared.preferred.load(Relaxed), Retries::new(effect, shared.nodes.len()));
+        Attempts { shared, retries, index, began: Instant::now(), has_failed: false }
+    }
+}
+
+/// One call's way from node to node.
+struct Attempts<'a> {
+    shared: &'a Shared,
+    retries: Retries,
+    index: usize,
+    began: Instant,
+    has_failed: bool,
+}
+
+impl<'a> Attempts<'a> {
+    fn node(&self) -> &'a Node {
+        &self.shared.nodes[self.index]
+    }
+
+    /// `None` means that it is time to try the next node.
+    async fn conclude<T>(&mut self, answer: Result<T, Failure>) -> Result<Option<T>> {
+        let Shared { nodes, preferred, reached, .. } = self.shared;
+        if !matches!(answer, Err(Failure::Unreached(_))) {
+            reached.store(true, Relaxed);
+        }
+        let failure = match answer {
+            Ok(result) => return Ok(Some(result)),
+            Err(failure) => failure,
+        };
+        tracing::debug!(node = %self.node().url, ?failure, "an attempt failed");
+        let pause =
+            self.retries.after(failure, (self.began, Instant::now()), reached.load(Relaxed))?;
+        self.index = (self.index + 1) % nodes.len();
+        preferred.store(self.index, Relaxed);
+        // The jitter keeps the clients of a restarted node from coming back in step.
+        tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
+        (self.began, self.has_failed) = (Instant::now(), true);
+        Ok(None)
+    }
+}
+
+/// A long reply that is arriving.
+pub struct Download<'a> {
+    node: &'a Node,
+    reply: reqwest::Response,
+}
+
+impl Download<'_> {
+    /// `None` is the end.
+    pub async fn next_chunk(&mut self) -> Result<Option<Vec<u8>>> {
+        self.node.next_chunk(&mut self.reply).await.map_err(|_| {
+            let url = &self.node.url;
+            Error::unavailable(format!("{url} broke off its reply. Its log says why. Try again."))
+        })
     }
 }
 

@@ -21,6 +21,6 @@ mod node;
 mod retry;
 mod url;
 
-pub use client::{Client, Speaker};
+pub use client::{Client, Download, Speaker};
 pub use credentials::{Credentials, Token};
 pub use url::{DEFAULT_ADDRESS, NodeUrl, NodeUrls};

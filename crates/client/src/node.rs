@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hubbub_model::{Error, Result};
-use reqwest::{RequestBuilder, StatusCode, redirect};
+use reqwest::{RequestBuilder, Response, StatusCode, redirect};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -44,6 +44,10 @@ impl Node {
         self.http.post(format!("{}/api/tools/{tool}", self.url))
     }
 
+    pub fn get(&self, route: &str) -> RequestBuilder {
+        self.http.get(format!("{}{route}", self.url))
+    }
+
     /// Sends a request that asks the node to wait up to `wait`.
     pub async fn attempt<T: DeserializeOwned>(
         &self,
@@ -62,7 +66,7 @@ impl Node {
     async fn falls_silent(&self) {
         loop {
             tokio::time::sleep(MARGIN / 2).await;
-            let probe = self.http.get(format!("{}/healthz", self.url)).send();
+            let probe = self.get("/healthz").send();
             if tokio::time::timeout(MARGIN / 2, probe).await.is_err() {
                 return;
             }
@@ -70,14 +74,28 @@ impl Node {
     }
 
     async fn exchange<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
+        let body = self.begin(request).await?.bytes().await.map_err(|error| self.broken(&error))?;
+        serde_json::from_slice(&body).map_err(|error| {
+            Failure::Cut(format!("{} gave an answer that is not hubbub's: {error}.", self.url))
+        })
+    }
+
+    /// The next bytes of a long reply, for as long as the node shows signs of life.
+    pub async fn next_chunk(&self, reply: &mut Response) -> Result<Option<Vec<u8>>, Failure> {
+        tokio::select! {
+            chunk = reply.chunk() => Ok(chunk.map_err(|error| self.broken(&error))?.map(Vec::from)),
+            () = self.falls_silent() => Err(Failure::Hung),
+        }
+    }
+
+    /// A successful reply, with its body still to be read.
+    pub async fn begin(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let response = request.send().await.map_err(|error| self.broken(&error))?;
         let status = response.status();
-        let body = response.bytes().await.map_err(|error| self.broken(&error))?;
         if status.is_success() {
-            return serde_json::from_slice(&body).map_err(|error| {
-                Failure::Cut(format!("{} gave an answer that is not hubbub's: {error}.", self.url))
-            });
+            return Ok(response);
         }
+        let body = response.bytes().await.map_err(|error| self.broken(&error))?;
         #[derive(Deserialize)]
         struct Refusal {
             error: Error,

@@ -2,7 +2,9 @@
 
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{Format, accounts, agents, call, login, messages, tokens};
+use crate::commands::{
+    Format, agents, backup, call, cluster, login, members, messages, projects, tokens,
+};
 use crate::{bench, local_cluster, serve};
 
 /// A clustered message bus and shared memory for AI coding agents.
@@ -49,17 +51,23 @@ Example:
     Peers(agents::Peers),
     /// List a project's rooms
     Rooms(agents::Rooms),
-    /// List or create projects
-    Project(accounts::Project),
+    /// List, create, export or delete projects, or set a retention
+    Project(projects::Project),
+    /// Erase one row's text for good, such as a pasted secret
+    Redact(projects::Redaction),
     /// Add, remove or list a project's members
-    Member(accounts::Member),
+    Member(members::Member),
     /// Create, list or revoke tokens
     Token(tokens::Arguments),
     /// Call any tool, and print its result as JSON
     Call(call::Arguments),
-    /// Inspect a cluster, or run one on this machine
+    /// Inspect or shrink a cluster, or run one on this machine
     #[command(subcommand)]
     Cluster(ClusterCommand),
+    /// Save the whole cluster to a file, while it serves
+    Backup(backup::Backup),
+    /// Make a new cluster's first data folder from a backup
+    Restore(backup::Restore),
     /// Measure throughput and latency
     Bench(bench::Arguments),
 }
@@ -68,6 +76,12 @@ Example:
 pub enum ClusterCommand {
     /// Show the nodes, the Raft groups and where each project lives
     Status(Format),
+    /// Move every replica off a node, and wait until that is done
+    Drain(cluster::OnNode),
+    /// Let a drained node hold replicas again
+    Resume(cluster::OnNode),
+    /// Drain a node, live or dead, and end its membership
+    Remove(cluster::OnNode),
     /// Run a cluster of three nodes on this machine
     Local(local_cluster::Arguments),
 }

@@ -13,7 +13,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use cli::{Cli, ClusterCommand, Command};
-use commands::{accounts, agents, call, cluster, login, messages};
+use commands::{agents, backup, call, cluster, login, members, messages, projects};
 use tokio::runtime::Builder;
 
 #[global_allocator]
@@ -27,7 +27,11 @@ fn start(command: Command) -> anyhow::Result<()> {
     let mut runtime = match &command {
         Command::Serve(settings) => {
             logging::start("info", settings.log.as_deref())?;
-            Builder::new_multi_thread()
+            // A core is left to the threads that sync the WAL and write sled.
+            let cores = std::thread::available_parallelism()?.get();
+            let mut runtime = Builder::new_multi_thread();
+            runtime.worker_threads((cores - 1).max(1));
+            runtime
         }
         _ => {
             logging::start("warn", std::env::var("HUBBUB_LOG").ok().as_deref())?;
@@ -50,12 +54,18 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Tail(arguments) => messages::tail(arguments).await,
         Command::Peers(arguments) => agents::peers(arguments).await,
         Command::Rooms(arguments) => agents::rooms(arguments).await,
-        Command::Project(arguments) => accounts::project(arguments).await,
-        Command::Member(arguments) => accounts::member(arguments).await,
+        Command::Project(arguments) => projects::project(arguments).await,
+        Command::Redact(arguments) => projects::redact(arguments).await,
+        Command::Member(arguments) => members::member(arguments).await,
         Command::Token(arguments) => commands::tokens::run(arguments).await,
         Command::Call(arguments) => call::run(arguments).await,
+        Command::Backup(arguments) => backup::backup(arguments).await,
+        Command::Restore(arguments) => backup::restore(arguments).await,
         Command::Bench(arguments) => bench::run(arguments).await,
         Command::Cluster(ClusterCommand::Status(format)) => cluster::status(format).await,
+        Command::Cluster(ClusterCommand::Drain(node)) => cluster::drain(node).await,
+        Command::Cluster(ClusterCommand::Resume(node)) => cluster::resume(node).await,
+        Command::Cluster(ClusterCommand::Remove(node)) => cluster::remove(node).await,
         Command::Cluster(ClusterCommand::Local(arguments)) => local_cluster::run(arguments).await,
     }
 }

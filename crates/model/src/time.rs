@@ -26,6 +26,10 @@ impl Moment {
         Self(self.0.saturating_add(whole_ms(duration)))
     }
 
+    pub fn before(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(whole_ms(duration)))
+    }
+
     /// Reads RFC 3339, a date, a time with no zone (UTC), or an age before `now`.
     pub fn parse(text: &str, now: Self) -> Result<Self> {
         let typed = text.trim();
@@ -39,7 +43,7 @@ impl Moment {
         } else if let Ok(instant) = zoneless() {
             Ok(instant.into())
         } else if let Ok(age) = parse_age(typed) {
-            Ok(Self(now.0.saturating_sub(whole_ms(age))))
+            Ok(now.before(age))
         } else if let (true, Ok(instant)) = (typed.contains(':'), time_of_day()) {
             Ok(instant.into())
         } else {

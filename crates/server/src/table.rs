@@ -51,6 +51,15 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
     row::<ops::Attend>(REST_ONLY,
         "Keep an agent online for as long as the call is open. The stdio front end uses it."),
     row::<ops::ProjectList>(REST_ONLY, "List the projects that the token reaches."),
+    row::<ops::ProjectRetention>(REST_ONLY,
+        "Set how long a project keeps its rows. Older ones are erased for good. For its owners and \
+         admins, with the `human` scope too."),
+    row::<ops::ProjectDelete>(REST_ONLY,
+        "Erase a project and all in it for good. For its owners and admins, with the `human` scope \
+         too."),
+    row::<ops::Redact>(REST_ONLY,
+        "Erase one row's subject and body for good. For the project's owners and admins, with the \
+         `human` scope too."),
     row::<ops::MemberAdd>(REST_ONLY, "Let an account into a project. For its owners and admins."),
     row::<ops::MemberRemove>(REST_ONLY,
         "Take an account out of a project. For its owners and admins."),
@@ -62,6 +71,11 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
     row::<ops::TokenRevoke>(REST_ONLY, "End a token, and all that were made with it."),
     row::<ops::ClusterStatus>(REST_ONLY,
         "Show the nodes, the Raft groups and where each project lives."),
+    row::<ops::ClusterDrain>(REST_ONLY,
+        "Move every replica off a node, which goes on answering calls. Safe to repeat."),
+    row::<ops::ClusterResume>(REST_ONLY, "Let a drained node hold replicas again."),
+    row::<ops::ClusterRemove>(REST_ONLY,
+        "Drain a node, live or dead, and end its membership. Once that is done, it is not_found."),
 ]);
 
 /// A result as JSON text. It is serialized once, and copied into whichever reply carries it.

@@ -7,8 +7,10 @@
 use std::fs;
 use std::io;
 use std::ops::Range;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 use sled::IVec;
@@ -19,6 +21,11 @@ use crate::table::Changes;
 use crate::{codec, damaged, keys};
 
 const CACHE_BYTES: u64 = 8 << 20;
+/// sled evicts from each of its cache's 256 parts only at every 64th access to that part. Left
+/// alone, it would keep 16,000 pages whatever their size, which is gigabytes of rows. So whenever
+/// this many bytes have passed, the page at hand is read that often.
+const EVICT_AFTER_BYTES: usize = 16 << 10;
+const ACCESSES_PER_EVICTION: usize = 64;
 /// A stream of one pair, whose key names the folder in use.
 const STAMP_FILE: &str = "current";
 
@@ -50,6 +57,7 @@ pub struct Database {
     sled: sled::Db,
     parent: PathBuf,
     folder: String,
+    bytes_since_eviction: Arc<AtomicUsize>,
 }
 
 impl Database {
@@ -59,9 +67,10 @@ impl Database {
         let (folder, _) =
             Reader::new(&stamp[..], parent.display())?.next().transpose()?.unwrap_or_default();
         let folder = String::from_utf8(folder).map_err(damaged)?;
-        // sled asserts on some kinds of damage.
-        let verified = catch_unwind(|| Self::open(parent, folder, false)?.verified());
-        verified.unwrap_or_else(|_| Err(damaged("sled cannot read its files")))
+        unless_panicked(|| {
+            let database = Self::open(parent, folder, false)?;
+            database.verify().map(|()| database)
+        })
     }
 
     /// An empty database beside the one in use. It counts once it is adopted.
@@ -74,20 +83,26 @@ impl Database {
     fn open(parent: &Path, folder: String, create_new: bool) -> io::Result<Self> {
         let config = sled::Config::new().path(parent.join(&folder)).create_new(create_new);
         let sled = config.cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?;
-        Ok(Self { sled, parent: parent.to_owned(), folder })
+        Ok(Self { sled, parent: parent.to_owned(), folder, bytes_since_eviction: Arc::default() })
     }
 
-    fn verified(self) -> io::Result<Self> {
-        let mut found = Fingerprint::default();
-        for pair in self.sled.range(..keys::FINGERPRINT) {
-            let (key, value) = pair?;
-            found.replace(&key, None, Some(&value));
-        }
-        if found == self.fingerprint()? {
-            Ok(self)
-        } else {
-            Err(damaged("sled fails its checksum"))
-        }
+    /// Reads every pair. Nothing may write meanwhile.
+    pub fn verify(&self) -> io::Result<()> {
+        unless_panicked(|| {
+            let mut found = Fingerprint::default();
+            for pair in self.range(keys::MARK..keys::FINGERPRINT) {
+                let (key, value) = pair?;
+                found.replace(&key, None, Some(&value));
+            }
+            (found == self.fingerprint()?)
+                .then_some(())
+                .ok_or_else(|| damaged("sled fails its checksum"))
+        })
+    }
+
+    /// Tells this database from those before and after it.
+    pub fn name(&self) -> &str {
+        &self.folder
     }
 
     /// Makes this the database in use, and deletes all else in its parent folder.
@@ -110,7 +125,9 @@ impl Database {
     }
 
     pub fn get(&self, key: &[u8]) -> io::Result<Option<IVec>> {
-        Ok(self.sled.get(key)?)
+        let value = self.sled.get(key)?;
+        self.keep_cache_bounded(key, value.as_deref().unwrap_or_default())?;
+        Ok(value)
     }
 
     pub fn read<T: serde::de::DeserializeOwned>(&self, key: &[u8]) -> io::Result<Option<T>> {
@@ -121,7 +138,11 @@ impl Database {
         &self,
         keys: Range<K>,
     ) -> impl Iterator<Item = io::Result<(IVec, IVec)>> + use<K> {
-        self.sled.range(keys).map(|pair| Ok(pair?))
+        let database = self.clone();
+        self.sled.range(keys).map(move |pair| {
+            let (key, value) = pair?;
+            database.keep_cache_bounded(&key, &value).map(|()| (key, value))
+        })
     }
 
     /// All or nothing, also after a crash. No key may be in it twice.
@@ -137,7 +158,10 @@ impl Database {
         batch.insert(&keys::FINGERPRINT, codec::encode(&fingerprint).as_ref());
         self.sled.apply_batch(batch)?;
         // A full disk shows here, while the rows are still in memory.
-        self.flush()
+        self.flush()?;
+        changes.0.iter().try_for_each(|(key, value)| {
+            self.keep_cache_bounded(key, value.as_deref().unwrap_or_default())
+        })
     }
 
     /// Fills a database that is not adopted yet.
@@ -150,12 +174,29 @@ impl Database {
             let (key, value) = pair?;
             let (key, value) = (key.as_ref(), value.as_ref());
             fingerprint.replace(key, self.sled.insert(key, value)?.as_deref(), Some(value));
+            self.keep_cache_bounded(key, value)?;
         }
         self.sled.insert(keys::FINGERPRINT, codec::encode(&fingerprint).as_ref())?;
+        Ok(())
+    }
+
+    fn keep_cache_bounded(&self, key: &[u8], value: &[u8]) -> io::Result<()> {
+        if self.bytes_since_eviction.fetch_add(value.len(), Relaxed) + value.len()
+            >= EVICT_AFTER_BYTES
+        {
+            self.bytes_since_eviction.store(0, Relaxed);
+            (0..ACCESSES_PER_EVICTION).try_for_each(|_| self.sled.get(key).map(drop))?;
+        }
         Ok(())
     }
 
     fn flush(&self) -> io::Result<()> {
         Ok(self.sled.flush().map(drop)?)
     }
+}
+
+/// sled asserts on some kinds of damage.
+fn unless_panicked<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(damaged("sled cannot read its files")))
 }

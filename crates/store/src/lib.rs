@@ -5,6 +5,7 @@
 //! stamped into a command by its proposer. Checkpoints write what changed to sled behind the
 //! apply, and snapshots make it durable. sled is never the only copy, and is rebuilt when in doubt.
 
+pub mod backup;
 pub mod codec;
 pub mod control;
 mod database;
@@ -19,7 +20,7 @@ mod table;
 pub use control::Control;
 pub use files::write_durably;
 pub use log::{Reach, ReadError};
-pub use replica::{Applied, Envelope, IdempotencyKey, Mark, Replica, Staged, State};
+pub use replica::{Applied, Envelope, IdempotencyKey, Mark, Replica, Scrubbed, Staged, State};
 pub use shard::Shard;
 
 /// The version of everything that this crate stores.

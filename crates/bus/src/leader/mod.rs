@@ -25,6 +25,7 @@ use ractor::Actor;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+pub use self::actors::COMMIT_DELAY;
 use self::actors::{Supervisor, Sweep};
 use self::site::Site;
 pub use self::sites::Sites;
@@ -88,6 +89,22 @@ impl Leader {
     pub async fn commit_progress(&self) {
         let commits = self.sites.all().into_iter().flat_map(|site| site.commit_all_progress());
         let _ = tokio::time::timeout(LAST_COMMIT_TIMEOUT, join_all(commits)).await;
+    }
+}
+
+#[cfg(test)]
+impl Leader {
+    /// Has the first room and every cursor with an open pull panic, in each project.
+    pub fn panic_actors(&self) {
+        for site in self.sites.all() {
+            site.room(hubbub_model::RoomId::MAIN).unwrap().panic();
+            let pulling = site.presence.pulling(|_| true);
+            pulling.into_iter().for_each(|agent| site.cursor(agent).unwrap().panic());
+        }
+    }
+
+    pub fn is_anyone_pulling(&self) -> bool {
+        self.sites.all().iter().any(|site| site.presence.is_anyone_pulling())
     }
 }
 

@@ -107,6 +107,7 @@ impl Site {
             ReadError::Refused(error) => error.into(),
             failure => {
                 tracing::error!(group = %self.group_id, ?failure, "cannot read rows");
+                self.node.suspicion.notify_one();
                 Error::unavailable("The leader cannot read its copy of these rows. Retry.").into()
             }
         })

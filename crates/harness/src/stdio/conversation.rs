@@ -243,6 +243,7 @@ impl Conversation {
         }
         let (agent, page) = self.speak_as(agent, entry, arguments).await?;
         let last_seq = page["messages"].as_array().and_then(|rows| rows.last()?["seq"].as_u64());
+        let last_seq = last_seq.or(page["expired"]["through_seq"].as_u64());
         if let (Some(seq), Some(cursor)) = (last_seq, page["next_cursor"].as_str())
             && !context.ct.is_cancelled()
         {

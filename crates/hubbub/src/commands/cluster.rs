@@ -1,9 +1,58 @@
-//! `hubbub cluster status`.
+//! `hubbub cluster status`, `drain`, `resume` and `remove`.
 
-use hubbub_model::ops::{ClusterInfo, ClusterStatus};
+use hubbub_model::Code;
+use hubbub_model::ops::{
+    ClusterDrain, ClusterInfo, ClusterRemove, ClusterResume, ClusterStatus, NodeChange, Operation,
+};
 
 use super::{Format, Session};
-use crate::terminal::{commas, or_dash, table, yes_no};
+use crate::terminal::{self, commas, or_dash, table, yes_no};
+
+/// Also how often a long move is reported.
+const WAIT_MS: Option<u64> = Some(5000);
+
+#[derive(clap::Args)]
+pub struct OnNode {
+    /// The node's name in `hubbub cluster status`
+    node: String,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn drain(OnNode { node, format }: OnNode) -> anyhow::Result<()> {
+    let change = until_done(ClusterDrain { node, wait_ms: WAIT_MS }).await?;
+    format.print(&change, || format!("{} holds no replicas now, and may be stopped", change.node))
+}
+
+pub async fn resume(OnNode { node, format }: OnNode) -> anyhow::Result<()> {
+    let change = until_done(ClusterResume { node }).await?;
+    format.print(&change, || format!("{} takes replicas again", change.node))
+}
+
+pub async fn remove(OnNode { node, format }: OnNode) -> anyhow::Result<()> {
+    let change = until_done(ClusterRemove { node, wait_ms: WAIT_MS }).await?;
+    format
+        .print(&change, || format!("Removed {}. Stop it, and delete its data folder", change.node))
+}
+
+async fn until_done(
+    step: impl Operation<Output = NodeChange> + Clone,
+) -> anyhow::Result<NodeChange> {
+    let session = Session::new()?;
+    let mut change = session.call(step.clone()).await?;
+    while !change.done {
+        terminal::note(format!(
+            "Replicas are moving off {}. Ctrl-C does not stop that.",
+            change.node
+        ));
+        change = match session.call(step.clone()).await {
+            // It has left between two calls.
+            Err(error) if error.code == Code::NotFound => NodeChange { done: true, ..change },
+            answer => answer?,
+        };
+    }
+    Ok(change)
+}
 
 pub async fn status(format: Format) -> anyhow::Result<()> {
     let cluster = Session::new()?.call(ClusterStatus {}).await?;
@@ -14,7 +63,7 @@ fn text(cluster: &ClusterInfo) -> String {
     let health = if cluster.healthy { "healthy" } else { "not healthy" };
     let nodes = cluster.nodes.iter().map(|node| {
         let (address, zone) = (or_dash(node.address.as_ref()), or_dash(node.zone.as_ref()));
-        [node.name.clone(), yes_no(node.live), address, zone]
+        [node.name.clone(), yes_no(node.live), address, zone, or_dash(node.standing.as_ref())]
     });
     let groups = cluster.groups.iter().map(|group| {
         let leader = or_dash(group.leader.as_ref());
@@ -26,7 +75,7 @@ fn text(cluster: &ClusterInfo) -> String {
     });
     [
         format!("Cluster {} is {health}.", cluster.cluster_id),
-        table(["NODE", "LIVE", "ADDRESS", "ZONE"], nodes),
+        table(["NODE", "LIVE", "ADDRESS", "ZONE", "STANDING"], nodes),
         table(["GROUP", "HEALTHY", "LEADER", "REPLICAS"], groups),
         table(["PROJECT", "GROUP", "LEADER", "REPLICAS"], projects),
     ]

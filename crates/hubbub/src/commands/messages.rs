@@ -1,15 +1,13 @@
 //! `hubbub send` and `hubbub tail`.
 
 use std::io::{IsTerminal, stdin};
-use std::time::Duration;
 
-use hubbub_model::ops::{CheckMessages, Page, SendMessage};
-use hubbub_model::{AgentRef, Code, Error, Limits, Name, Result, Row};
+use hubbub_model::ops::{CheckMessages, SendMessage};
+use hubbub_model::{AgentRef, Error, Limits, Name};
 
-use super::{AsAgent, Format, Session, read_stdin};
+use super::rows::Reader;
+use super::{AsAgent, Format, read_stdin};
 use crate::terminal;
-
-const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -104,39 +102,5 @@ pub async fn tail(arguments: Tail) -> anyhow::Result<()> {
         let wait_ms = (!no_follow).then_some(Limits::DEFAULT.wait_ms_max);
         let next = CheckMessages { cursor: Some(page.next_cursor), wait_ms, ..in_room.clone() };
         page = reader.read(next).await?;
-    }
-}
-
-struct Reader {
-    session: Session,
-    outlasts_outages: bool,
-}
-
-impl Reader {
-    async fn read(&self, request: CheckMessages) -> Result<Page> {
-        let mut reported = false;
-        loop {
-            match self.session.call(request.clone()).await {
-                Err(error) if self.outlasts_outages && error.code == Code::Unavailable => {
-                    if !std::mem::replace(&mut reported, true) {
-                        terminal::note(format!("Still trying. {error}"));
-                    }
-                    tokio::time::sleep(RECONNECT_PAUSE).await;
-                }
-                answer => return answer,
-            }
-        }
-    }
-
-    /// The row with all of its body, which a page may have cut.
-    async fn whole(&self, mut row: Row) -> Result<Row> {
-        while let offset @ Some(_) = row.next_offset.take() {
-            let request = CheckMessages { seq: Some(row.seq), offset, ..Default::default() };
-            if let Some(rest) = self.read(request).await?.messages.pop() {
-                row.body.push_str(&rest.body);
-                row.next_offset = rest.next_offset;
-            }
-        }
-        Ok(row)
     }
 }

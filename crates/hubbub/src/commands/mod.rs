@@ -1,11 +1,14 @@
 //! The commands that call a running node, and the options that they share.
 
-pub mod accounts;
 pub mod agents;
+pub mod backup;
 pub mod call;
 pub mod cluster;
 pub mod login;
+pub mod members;
 pub mod messages;
+pub mod projects;
+mod rows;
 pub mod tokens;
 
 use anyhow::Context;

@@ -1,16 +1,17 @@
 //! `hubbub serve`: one node, from its first log line to a clean stop.
 
+mod keeper;
 mod settings;
 
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
-use hubbub_bus::Bus;
+use anyhow::anyhow;
 use hubbub_client::{Credentials, NodeUrls, Token, local};
 use hubbub_model::Error;
 use tokio::net::TcpListener;
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 pub use self::settings::{ADMIN_TOKEN, CLUSTER_SECRET, Settings, data_dir};
@@ -35,40 +36,27 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
             settings.listen
         )
     })?;
-    let address = listener.local_addr()?;
-    let url = NodeUrls::from(address);
-    let bus = Bus::start(options).await?;
-    tracing::info!("node {} is listening on http://{address}", bus.node_name());
+    let url = NodeUrls::from(listener.local_addr()?);
 
-    let stop_http = CancellationToken::new();
-    let http = hubbub_server::serve(listener, bus.clone(), http_options, stop_http.clone());
-    let mut http = pin!(tokio::spawn(http));
+    let (stop, ready) = (CancellationToken::new(), SetOnce::new());
     let in_service = async {
         if settings.stdio {
-            let _ = tokio::time::timeout(STDIO_START_WAIT, bus.ready()).await;
+            let _ = tokio::time::timeout(STDIO_START_WAIT, ready.wait()).await;
             return serve_stdio(url, data_dir).await;
         }
-        bus.ready().await;
+        ready.wait().await;
         terminal::note(format!("hubbub is ready at {url}\n\n{}", next_steps(&url, &data_dir)));
         std::future::pending().await
     };
+    let mut node = pin!(keeper::run(listener, options, http_options, &ready, &stop));
     let outcome = tokio::select! {
         () = stop_requested => Ok(()),
         outcome = in_service => outcome,
-        why = bus.failed() => return Err(anyhow!(why)),
-        ended = &mut http => {
-            bus.shutdown().await;
-            return ended?.context("The HTTP server failed");
-        }
+        failed = &mut node => return failed,
     };
-
     tracing::info!("stopping");
-    bus.drain().await;
-    stop_http.cancel();
-    let http_outcome = http.await;
-    bus.shutdown().await;
-    http_outcome??;
-    outcome
+    stop.cancel();
+    node.await.and(outcome)
 }
 
 /// Raises the limit on open files for `wanted` connections, and tells how many it has room for.
@@ -122,7 +110,10 @@ pub fn next_steps(nodes: &NodeUrls, data_dir: &Path) -> String {
             steps.push(("Log in", format!("hubbub login {nodes} < {}", shell_word(&token_file))));
         }
     } else {
-        steps.push(("Admin token", format!("the {ADMIN_TOKEN} of the first start")));
+        steps.push((
+            "Admin token",
+            format!("the {ADMIN_TOKEN} of the first start, or that of the backup"),
+        ));
         steps.push(("Log in", format!("hubbub login {nodes}")));
     }
     let mcp_urls: Vec<_> = nodes.iter().map(|node| format!("{node}/mcp")).collect();

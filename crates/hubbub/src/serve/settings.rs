@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use hubbub_bus::{ClusterOptions, Options, Peering};
 use hubbub_client::{DEFAULT_ADDRESS, Token, local};
-use hubbub_model::{Error, Limits, Result};
+use hubbub_model::{Error, Limits, Result, parse_age};
 use hubbub_server::HttpOptions;
 
 pub const CLUSTER_SECRET: &str = "HUBBUB_CLUSTER_SECRET";
@@ -72,6 +72,12 @@ struct ClusterSettings {
     /// This node's failure domain, such as a rack or an availability zone
     #[arg(long, env = "HUBBUB_ZONE", value_name = "NAME")]
     zone: Option<String>,
+    /// How long a node is gone before its replicas are rebuilt elsewhere [default: 10m]
+    #[arg(long, env = "HUBBUB_REPLACE_AFTER", value_name = "AGE", value_parser = parse_age)]
+    replace_after: Option<Duration>,
+    /// The log entries of a group between snapshots [default: 50000]
+    #[arg(long, env = "HUBBUB_SNAPSHOT_AFTER_ENTRIES", value_name = "N")]
+    snapshot_after_entries: Option<std::num::NonZeroU64>,
 }
 
 #[derive(clap::Args)]
@@ -184,7 +190,14 @@ impl ClusterSettings {
             secret: local::variable(CLUSTER_SECRET)?.unwrap_or_default(),
         };
         let (node_name, zone) = (self.node_name.clone(), self.zone.clone());
-        Ok(ClusterOptions { node_name, zone, peering: Some(peering), ..ClusterOptions::default() })
+        Ok(ClusterOptions {
+            node_name,
+            zone,
+            peering: Some(peering),
+            replace_after: self.replace_after,
+            snapshot_after_entries: self.snapshot_after_entries.map(u64::from),
+            ..ClusterOptions::default()
+        })
     }
 }
 

@@ -27,6 +27,8 @@ pub struct NodeInfo {
     /// Where other nodes reach it.
     pub address: Option<String>,
     pub zone: Option<String>,
+    /// Why it is to hold no replicas: `drained`, `leaving`, or `absent` for too long.
+    pub standing: Option<String>,
 }
 
 #[skip_serializing_none]
@@ -46,4 +48,35 @@ pub struct ProjectPlacement {
     pub group: String,
     pub leader: Option<String>,
     pub replicas: Vec<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterDrain {
+    /// The node's name.
+    pub node: String,
+    /// How long to wait for its replicas to move.
+    pub wait_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterResume {
+    /// The node's name.
+    pub node: String,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterRemove {
+    /// The node's name.
+    pub node: String,
+    /// How long to wait for its replicas to move.
+    pub wait_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NodeChange {
+    pub node: String,
+    /// If not, the step goes on by itself. Call again to wait for it.
+    pub done: bool,
 }

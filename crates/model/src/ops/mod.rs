@@ -104,4 +104,7 @@ operations! {
     TokenList => Tokens: "token_list", None, Cluster, READ;
     TokenRevoke => Revoked: "token_revoke", None, Cluster, WRITE;
     ClusterStatus => ClusterInfo: "cluster_status", Some(Scope::Admin), Cluster, READ;
+    ClusterDrain => NodeChange: "cluster_drain", Some(Scope::Admin), Cluster, WRITE;
+    ClusterResume => NodeChange: "cluster_resume", Some(Scope::Admin), Cluster, WRITE;
+    ClusterRemove => NodeChange: "cluster_remove", Some(Scope::Admin), Cluster, WRITE;
 }

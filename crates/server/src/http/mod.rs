@@ -60,6 +60,7 @@ pub fn router(bus: Bus, options: &HttpOptions) -> Router {
         .route("/mcp/", post(mcp::answer))
         .route("/api/tools/{name}", post(rest::call_tool))
         .route("/api/messages", get(rest::check_messages).post(rest::send))
+        .route("/api/backup", get(rest::backup))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .method_not_allowed_fallback(wrong_method)

@@ -3,8 +3,10 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
+use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use hubbub_bus::Caller;
 use hubbub_model::ops::{CheckMessages, Operation, SendMessage};
@@ -34,6 +36,13 @@ pub async fn check_messages(State(shared): State<Arc<Shared>>, head: Parts) -> A
     };
     let caller = authenticate(&shared, &head, argument).await?;
     call(&shared, &caller, CheckMessages::NAME, arguments).await
+}
+
+/// A failure on the way breaks the connection, and leaves a backup that does not verify.
+pub async fn backup(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
+    let unknown = |name: &str, _: &str| Err(request::unknown(name, "no parameter"));
+    let bytes = shared.bus.backup(&authenticate(&shared, &head, unknown).await?).await?;
+    Ok(([(CONTENT_TYPE, "application/octet-stream")], Body::from_stream(bytes)).into_response())
 }
 
 async fn post(shared: &Shared, tool: &str, request: Request) -> Answer {

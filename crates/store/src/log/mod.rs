@@ -18,8 +18,8 @@ use crate::codec;
 use crate::keys::{self, RecordKey, table};
 use crate::table::Changes;
 
-/// sled rewrites a page of up to 16 values at a time, and reads a run whole.
-const RUN_BYTES_MAX: usize = 16 << 10;
+/// sled reads and rewrites a page of up to 16 values at a time, and caches 256 pages at least.
+const RUN_BYTES_MAX: usize = 4 << 10;
 const ENTRY_OVERHEAD_BYTES: usize = 16;
 
 /// The logs of a project. Rows with an audience are kept apart from the rest and reached through

@@ -11,6 +11,7 @@ mod snapshots;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use bytes::Bytes;
@@ -21,10 +22,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::envelope::{Envelope, IdempotencyKey};
 use self::repeats::Repeats;
+pub use self::scrub::Scrubbed;
 pub use self::snapshots::Staged;
 use crate::codec;
 use crate::database::Database;
 use crate::keys::RecordKey;
+use crate::shard::Sieve;
 use crate::snapshot::Snapshot;
 use crate::table::Changes;
 
@@ -59,6 +62,11 @@ pub trait State: Default + Send + Sync + 'static {
         notices: &mut Vec<Self::Notice>,
     ) -> Bytes;
     fn load(&mut self, key: RecordKey, value: &[u8]) -> io::Result<()>;
+    /// What has been erased from the sealed values.
+    fn sieve(&self) -> Sieve {
+        Sieve::default()
+    }
+
     /// Adds all that changed since the last capture, whose changes are in sled by now.
     fn capture(&mut self, changes: &mut Changes);
 }
@@ -74,6 +82,8 @@ pub struct Replica<S> {
     snapshot: Mutex<Option<Snapshot>>,
     /// A copy of the snapshot's mark that can be read while the next one is being written.
     snapshot_mark: Mutex<Option<Mark>>,
+    /// What had been erased when the snapshot was taken. Its files may still have that.
+    snapshot_sieve: Mutex<Arc<Sieve>>,
     /// Changes that were captured and are not in sled yet. Its holder is sled's only writer.
     unwritten: Mutex<Changes>,
     progress: Mutex<Progress>,

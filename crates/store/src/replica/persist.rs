@@ -55,6 +55,7 @@ impl<S: State> Replica<S> {
             snapshot_folder: snapshot_folder.to_owned(),
             snapshot: Mutex::new(snapshot),
             snapshot_mark: Mutex::new(snapshot_mark),
+            snapshot_sieve: Mutex::default(),
             unwritten: Mutex::default(),
             progress: Mutex::new(progress),
             held: RwLock::new(held),
@@ -104,6 +105,12 @@ impl<S: State> Replica<S> {
         unwritten.put(keys::MARK.to_vec(), &mark);
         expire_keys(now, &database, unwritten)?;
         write(unwritten)
+    }
+
+    /// Reads all of sled against its checksum. If that fails, the next start rebuilds it.
+    pub fn verify(&self) -> io::Result<()> {
+        let _only_writer = self.unwritten.lock();
+        self.database().verify()
     }
 
     /// Breaks off a snapshot that is being written, and refuses any more.

@@ -7,28 +7,56 @@
 use std::fs;
 use std::io;
 
-use super::Replica;
+use hubbub_model::Moment;
+use serde::{Deserialize, Serialize};
+
 use super::snapshots::each_sealed_in;
+use super::{Replica, State};
 use crate::database::Database;
 use crate::files::write_durably;
 use crate::shard::Erased;
+use crate::snapshot::Snapshot;
 use crate::{Mark, Shard, codec, keys};
 
-/// Beside the database. A new database comes without one, so it is scrubbed again.
+/// Beside the database.
 pub(super) const SCRUBBED_FILE: &str = "scrubbed";
+/// The room that a scrub needs, in sizes of the state: one for the snapshot and two for sled.
+const COPIES: u64 = 3;
+
+/// What a scrub has taken out, and when.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Scrubbed {
+    pub erased: Erased,
+    pub at: Moment,
+    /// A database from another replica's snapshot may have the text again.
+    database: String,
+}
 
 impl Replica<Shard> {
-    /// Returns what had been erased when the scrub began. Blocks.
-    pub fn scrub(&self) -> io::Result<Erased> {
+    /// Takes out all that has been erased so far. Blocks.
+    pub fn scrub(&self, at: Moment) -> io::Result<Scrubbed> {
         let mut snapshot = self.snapshot.lock();
+        let needed_bytes = COPIES * self.database().fingerprint()?.size_bytes;
+        if fs2::available_space(&self.state_folder)? < needed_bytes {
+            let message = format!("it needs {} MiB free", needed_bytes.div_ceil(1 << 20));
+            return Err(io::Error::new(io::ErrorKind::StorageFull, message));
+        }
+        let erased = self.write_anew(&mut snapshot);
+        let database = self.database();
+        if erased.is_err() {
+            database.delete_others(&[SCRUBBED_FILE])?;
+        }
+        Ok(Scrubbed { erased: erased?, at, database: database.name().to_owned() })
+    }
+
+    fn write_anew(&self, snapshot: &mut Option<Snapshot>) -> io::Result<Erased> {
         // Taken before the snapshot's checkpoint, so that a replay never needs what it removes.
         let (sieve, erased) = {
             let state = self.state();
             (state.sieve(), state.erased())
         };
         let old = self.database();
-        let Some(mark) =
-            self.write_snapshot(&mut snapshot, None, |key, run| sieve.sift(key, run))?
+        let Some(mark) = self.write_snapshot(snapshot, None, |key, run| sieve.sift(key, run))?
         else {
             return Ok(erased);
         };
@@ -54,12 +82,13 @@ impl Replica<Shard> {
     }
 
     /// What has left all of this replica's files, the WAL included. Blocks.
-    pub fn scrubbed(&self) -> Erased {
+    pub fn scrubbed(&self) -> Scrubbed {
         let noted = fs::read(self.state_folder.join(SCRUBBED_FILE));
-        noted.and_then(|bytes| codec::decode(&bytes)).unwrap_or_default()
+        let noted = noted.and_then(|bytes| codec::decode::<Scrubbed>(&bytes)).ok();
+        noted.filter(|noted| noted.database == self.database().name()).unwrap_or_default()
     }
 
-    pub fn note_scrubbed(&self, erased: Erased) -> io::Result<()> {
-        write_durably(&self.state_folder, SCRUBBED_FILE, &codec::encode(&erased))
+    pub fn note_scrubbed(&self, scrubbed: &Scrubbed) -> io::Result<()> {
+        write_durably(&self.state_folder, SCRUBBED_FILE, &codec::encode(scrubbed))
     }
 }

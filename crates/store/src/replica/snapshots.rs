@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, Read};
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
@@ -58,7 +59,7 @@ impl<S: State> Replica<S> {
         base: Option<&Snapshot>,
         mut sift: impl FnMut(&[u8], IVec) -> io::Result<Option<IVec>>,
     ) -> io::Result<Option<Mark>> {
-        let database = self.database();
+        let (database, sieve) = (self.database(), self.state().sieve());
         let mut draft = Draft::new(&self.snapshot_folder, base)?;
         let mark: Mark = {
             let mut unwritten = self.unwritten.lock();
@@ -79,6 +80,7 @@ impl<S: State> Replica<S> {
         }
         self.replace_snapshot(snapshot, draft)?;
         *self.snapshot_mark.lock() = Some(mark.clone());
+        *self.snapshot_sieve.lock() = sieve.into();
 
         let lists = database.range(keys::sealed_list(0)..keys::sealed_list(mark.index + 1));
         let done: Vec<_> =
@@ -90,7 +92,11 @@ impl<S: State> Replica<S> {
 
     fn replace_snapshot(&self, snapshot: &mut Option<Snapshot>, draft: Draft) -> io::Result<()> {
         let committed = draft.commit()?;
-        snapshot.replace(committed.clone()).map_or(Ok(()), |old| old.give_way_to(&committed))
+        *self.snapshot_sieve.lock() = Arc::default();
+        if let Some(old) = snapshot.replace(committed.clone()) {
+            old.give_way_to(&committed);
+        }
+        Ok(())
     }
 
     pub(super) fn unless_closing(&self) -> io::Result<()> {
@@ -100,9 +106,16 @@ impl<S: State> Replica<S> {
         }
     }
 
+    /// Leaves out erased text that no scrub has reached yet, so that it does not spread.
     pub fn read_snapshot(&self) -> io::Result<Option<(Mark, impl Read + Send + use<S>)>> {
         let Some(snapshot) = &*self.snapshot.lock() else { return Ok(None) };
-        Ok(Some((snapshot.mark.clone(), Encoded::new(snapshot.pairs()?)?)))
+        let sieve = self.snapshot_sieve.lock().clone();
+        let sift = move |pair: io::Result<Pair>| {
+            let (key, value) = pair?;
+            Ok(sieve.sift(&key, value)?.map(|value| (key, value)))
+        };
+        let pairs = snapshot.pairs()?.map(sift).filter_map(Result::transpose);
+        Ok(Some((snapshot.mark.clone(), Encoded::new(pairs)?)))
     }
 
     pub fn stage_snapshot(&self, stream: impl Read) -> io::Result<Staged> {

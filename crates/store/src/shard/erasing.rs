@@ -7,7 +7,6 @@ use bytes::Bytes;
 use hubbub_model::ops::Redacted;
 use hubbub_model::{Error, Moment, Result};
 use serde::{Deserialize, Serialize};
-use sled::IVec;
 
 use super::rows::StoredRow;
 use super::{Project, Shard};
@@ -23,7 +22,8 @@ pub struct Erased {
 }
 
 /// What a scrub takes out of the sealed runs, by project.
-pub(crate) struct Sieve(HashMap<u64, Gone>);
+#[derive(Default)]
+pub struct Sieve(HashMap<u64, Gone>);
 
 struct Gone {
     through_seq: u64,
@@ -79,7 +79,7 @@ impl Shard {
         self.projects.values().map(|project| project.head.last_seq - project.expired_seq()).sum()
     }
 
-    pub(crate) fn sieve(&self) -> Sieve {
+    pub(super) fn sieve_of_erased(&self) -> Sieve {
         let gone = |project: &Project| Gone {
             through_seq: project.expired_seq(),
             redacted: project.redactions.from(0).map(|(seq, _)| seq).collect(),
@@ -90,14 +90,18 @@ impl Shard {
 
 impl Sieve {
     /// A sealed value without what is gone from it, if anything is left.
-    pub fn sift(&self, key: &[u8], value: IVec) -> io::Result<Option<IVec>> {
+    pub fn sift<V: AsRef<[u8]> + From<Vec<u8>>>(
+        &self,
+        key: &[u8],
+        value: V,
+    ) -> io::Result<Option<V>> {
         let Some(gone) = keys::project_of_run(key).and_then(|project| self.0.get(&project)) else {
             return Ok(Some(value));
         };
         if gone.through_seq == 0 && gone.redacted.is_empty() {
             return Ok(Some(value));
         }
-        let mut run: Run<Bytes> = codec::decode(&value)?;
+        let mut run: Run<Bytes> = codec::decode(value.as_ref())?;
         run.entries.retain(|(seq, ..)| *seq > gone.through_seq);
         for (seq, _, payload) in &mut run.entries {
             // Only a row has a payload. The entries of an index have none.
@@ -107,6 +111,6 @@ impl Sieve {
                 *payload = codec::encode(&stored);
             }
         }
-        Ok((!run.entries.is_empty()).then(|| codec::encode(&run).as_ref().into()))
+        Ok((!run.entries.is_empty()).then(|| Vec::from(codec::encode(&run)).into()))
     }
 }

@@ -23,7 +23,7 @@ use hubbub_model::{AccountId, AgentId, Error, Moment, Name, ProcessId, ProjectId
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Presence, Progress};
-pub use self::erasing::Erased;
+pub use self::erasing::{Erased, Sieve};
 pub use self::history::{History, HistoryQuery, Since};
 pub use self::joining::Occupancy;
 pub use self::project::Project;
@@ -173,6 +173,10 @@ impl State for Shard {
             // A project's head sorts before its other records.
             None => Project::from_head(key, value).map(|head| _ = self.projects.insert(id, head)),
         }
+    }
+
+    fn sieve(&self) -> Sieve {
+        self.sieve_of_erased()
     }
 
     fn capture(&mut self, changes: &mut Changes) {

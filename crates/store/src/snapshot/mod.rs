@@ -9,6 +9,8 @@ pub mod stream;
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tempfile::NamedTempFile;
 
@@ -28,7 +30,29 @@ type FileWriter = Writer<BufWriter<NamedTempFile>>;
 pub struct Snapshot {
     folder: PathBuf,
     pub mark: Mark,
-    segments: Vec<String>,
+    segments: Vec<Arc<Segment>>,
+}
+
+/// One that is no longer part of the snapshot stays on disk until its last reader is done.
+#[derive(Debug)]
+struct Segment {
+    path: PathBuf,
+    is_obsolete: AtomicBool,
+}
+
+impl Segment {
+    fn at(path: PathBuf) -> Arc<Self> {
+        Arc::new(Self { path, is_obsolete: false.into() })
+    }
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        if *self.is_obsolete.get_mut() {
+            // Failing that, the next start deletes it.
+            let _ = fs::remove_file(&self.path);
+        }
+    }
 }
 
 impl Snapshot {
@@ -51,6 +75,7 @@ impl Snapshot {
         keep_only(folder, |name| name == CURRENT_FILE || segments.iter().any(|kept| kept == name))?;
         let mark =
             mark.ok_or_else(|| damaged(format_args!("{} has no mark", current.display())))?;
+        let segments = segments.iter().map(|name| Segment::at(folder.join(name))).collect();
         Ok(Some(Self { folder: folder.to_owned(), mark, segments }))
     }
 
@@ -59,42 +84,42 @@ impl Snapshot {
         let is_state =
             |pair: &io::Result<Pair>| !matches!(pair, Ok((key, _)) if *key == SEGMENTS_KEY);
         let current = read_file(&self.folder.join(CURRENT_FILE))?.filter(is_state);
-        let paths: Vec<PathBuf> = self.segments.iter().map(|name| self.folder.join(name)).collect();
-        Ok(current.chain(paths.into_iter().flat_map(|path| {
+        Ok(current.chain(self.segments.clone().into_iter().flat_map(|segment| {
             let (reader, error) =
-                read_file(&path).map_or_else(|e| (None, Some(e)), |r| (Some(r), None));
+                read_file(&segment.path).map_or_else(|e| (None, Some(e)), |r| (Some(r), None));
             reader.into_iter().flatten().chain(error.map(Err))
         })))
     }
 
     pub fn size_bytes(&self) -> io::Result<u64> {
-        self.segments.iter().map(|name| Ok(fs::metadata(self.folder.join(name))?.len())).sum()
+        self.segments.iter().map(|segment| Ok(fs::metadata(&segment.path)?.len())).sum()
     }
 
     pub fn delete(self) -> io::Result<()> {
         fs::remove_file(self.folder.join(CURRENT_FILE))?;
         sync_folder(&self.folder)?;
-        self.delete_segments_but(&[])
+        self.give_up_segments();
+        Ok(())
     }
 
-    /// Deletes the segments that a later snapshot does not share.
-    pub fn give_way_to(self, later: &Self) -> io::Result<()> {
-        self.delete_segments_but(&later.segments)
+    /// A later snapshot shares all of this one's segments, or was written anew and shares none.
+    pub fn give_way_to(self, later: &Self) {
+        let first = |snapshot: &Self| snapshot.segments.first().map(Arc::as_ptr);
+        if first(&self) != first(later) {
+            self.give_up_segments();
+        }
     }
 
-    /// Other files in the folder may belong to a snapshot that is arriving.
-    fn delete_segments_but(&self, kept: &[String]) -> io::Result<()> {
-        keep_only(&self.folder, |name| {
-            let has = |segments: &[String]| segments.iter().any(|segment| segment == name);
-            has(kept) || !has(&self.segments)
-        })
+    fn give_up_segments(self) {
+        self.segments.iter().for_each(|it| it.is_obsolete.store(true, Ordering::Relaxed));
     }
 }
 
 fn read_file(path: &Path) -> io::Result<Reader<BufReader<File>>> {
-    let named =
-        |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
-    let file = File::open(path).map_err(named)?;
+    let file = File::open(path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => damaged(format_args!("{} is missing", path.display())),
+        kind => io::Error::new(kind, format!("{}: {error}", path.display())),
+    })?;
     Reader::new(BufReader::with_capacity(BUFFER_BYTES, file), path.display())
 }
 
@@ -103,7 +128,7 @@ pub struct Draft {
     folder: PathBuf,
     mark: Option<Mark>,
     current: FileWriter,
-    inherited: Vec<String>,
+    inherited: Vec<Arc<Segment>>,
     finished: Vec<tempfile::TempPath>,
     open: Option<FileWriter>,
 }
@@ -150,10 +175,11 @@ impl Draft {
         let mark = self.mark.ok_or_else(|| damaged("a snapshot has no mark"))?;
         let mut segments = self.inherited;
         for segment in self.finished {
-            segments.push(file_name(&segment.keep()?));
+            segments.push(Segment::at(segment.keep()?));
         }
         sync_folder(&self.folder)?;
-        self.current.put(&SEGMENTS_KEY, &codec::encode(&segments))?;
+        let names: Vec<_> = segments.iter().map(|segment| file_name(&segment.path)).collect();
+        self.current.put(&SEGMENTS_KEY, &codec::encode(&names))?;
         replace_durably(self.current.finish()?.into_inner()?, &self.folder, CURRENT_FILE)?;
         Ok(Snapshot { folder: self.folder, mark, segments })
     }

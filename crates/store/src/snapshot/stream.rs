@@ -1,4 +1,4 @@
-//! The one format of snapshot files and of snapshots in transit: a stream of checksummed pairs.
+//! The one format of snapshot files, snapshots in transit and backups: checksummed pairs.
 //!
 //! ```text
 //! stream = "hubbub\0\0" format:u32 not_format:u32 pair* end
@@ -46,6 +46,13 @@ impl<W: Write> Writer<W> {
         self.put(&[], &self.pairs.to_le_bytes())?;
         self.output.flush()?;
         Ok(self.output)
+    }
+}
+
+impl Writer<Vec<u8>> {
+    /// What has been written since the last call.
+    pub fn take_output(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.output)
     }
 }
 
@@ -133,7 +140,7 @@ impl<I: Iterator<Item = io::Result<Pair>>> Read for Encoded<I> {
         self.ready = io::Cursor::new(match self.pairs.next().transpose()? {
             Some((key, value)) => {
                 writer.put(&key, &value)?;
-                std::mem::take(&mut self.writer.insert(writer).output)
+                self.writer.insert(writer).take_output()
             }
             None => writer.finish()?,
         });

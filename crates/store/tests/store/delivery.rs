@@ -82,7 +82,7 @@ impl Run {
             173..175 => self.expire(),
             175..191 => self.fixture.replica().checkpoint().unwrap(),
             191..194 => drop(self.fixture.replica().take_snapshot().unwrap()),
-            194..196 => _ = self.fixture.replica().scrub().unwrap(),
+            194..196 => _ = self.fixture.replica().scrub(Moment(0)).unwrap(),
             196..198 => self.fixture.restart(|_| {}).unwrap(),
             _ => self.fixture.move_by_snapshot(),
         }
@@ -217,12 +217,12 @@ fn a_scrub_takes_erased_text_out_of_every_file_and_keeps_the_rest() {
     fixture.apply::<Redacted>(Action::Redact(secret)).unwrap();
     assert!(fixture.files_hold("expired-text") && fixture.files_hold("secret-text"));
 
-    fixture.replica().scrub().unwrap();
+    fixture.replica().scrub(Moment(0)).unwrap();
     assert!(!fixture.files_hold("expired-text") && !fixture.files_hold("secret-text"));
     assert!(fixture.files_hold("kept-text"));
 
     fixture.apply::<()>(Action::Delete).unwrap();
-    fixture.replica().scrub().unwrap();
+    fixture.replica().scrub(Moment(0)).unwrap();
     assert!(!fixture.files_hold("kept-text") && !fixture.files_hold("kim"));
     fixture.restart(|_| {}).unwrap();
     assert!(fixture.apply::<Sent>(crate::fixture::say("a", "late")).is_err());

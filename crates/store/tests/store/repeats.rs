@@ -12,7 +12,7 @@ const MOVES: [fn(&mut Fixture); 5] = [
     |_| {},
     |fixture| (0..2).for_each(|_| fixture.replica().checkpoint().unwrap()),
     |fixture| fixture.restart(|_| {}).unwrap(),
-    |fixture| _ = fixture.replica().scrub().unwrap(),
+    |fixture| _ = fixture.replica().scrub(fixture.now).unwrap(),
     Fixture::move_by_snapshot,
 ];
 

@@ -33,12 +33,19 @@ pub struct Child<B: Behavior> {
 enum Message<W> {
     Work(W),
     Nudge,
+    #[cfg(test)]
+    Panic,
 }
 
 impl<B: Behavior> Child<B> {
     /// If the actor has stopped, the work is dropped, and with it the channel for its reply.
     pub fn send(&self, work: B::Work) {
         let _ = self.actor.send_message(Message::Work(work));
+    }
+
+    #[cfg(test)]
+    pub fn panic(&self) {
+        let _ = self.actor.send_message(Message::Panic);
     }
 
     pub fn nudge(&self) {
@@ -71,6 +78,8 @@ impl<B: Behavior> Actor for Host<B> {
     ) -> Result<(), ActorProcessingErr> {
         match message {
             Message::Work(work) => behavior.work(work).await,
+            #[cfg(test)]
+            Message::Panic => panic!("as a test asked"),
             Message::Nudge => {
                 self.0.swap(false, Ordering::AcqRel);
                 behavior.nudged().await;

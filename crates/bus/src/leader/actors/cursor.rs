@@ -14,7 +14,7 @@ use super::children::Behavior;
 use crate::leader::{Served, Site};
 
 /// Acknowledgements gather for this long, and go into the log as one.
-const COMMIT_DELAY: Duration = Duration::from_millis(100);
+pub const COMMIT_DELAY: Duration = Duration::from_millis(100);
 
 pub struct Cursor {
     site: Arc<Site>,

@@ -9,6 +9,6 @@ mod room;
 mod supervisor;
 
 pub use self::children::{Child, Children};
-pub use self::cursor::{Cursor, Pull};
+pub use self::cursor::{COMMIT_DELAY, Cursor, Pull};
 pub use self::room::{Room, Submission};
 pub use self::supervisor::{Supervisor, Sweep};

@@ -1,42 +1,10 @@
-//! `hubbub project` and `hubbub member`.
+//! `hubbub member`.
 
 use hubbub_model::Name;
-use hubbub_model::ops::{MemberAdd, MemberList, MemberRemove, ProjectCreate, ProjectList};
+use hubbub_model::ops::{MemberAdd, MemberList, MemberRemove};
 
-use super::{Format, InProject, Session};
-use crate::terminal::{commas, local_time, yes_no};
-
-#[derive(clap::Args)]
-pub struct Project {
-    #[command(subcommand)]
-    action: Option<ProjectAction>,
-    #[command(flatten)]
-    format: Format,
-}
-
-#[derive(clap::Subcommand)]
-enum ProjectAction {
-    /// Create a project, which you then own
-    Create {
-        /// The project's name
-        name: Name,
-    },
-    /// List the projects that your token reaches (the default)
-    List,
-}
-
-pub async fn project(Project { action, format }: Project) -> anyhow::Result<()> {
-    let session = Session::new()?;
-    if let Some(ProjectAction::Create { name }) = action {
-        let made = session.call(ProjectCreate { slug: name }).await?;
-        return format.print(&made, || format!("Created the project {}", made.project));
-    }
-    let page = |cursor| ProjectList { limit: None, cursor };
-    let projects = session.list(page, |page| (page.projects, page.more)).await?;
-    format.print_list(("projects", &projects), ["PROJECT", "OWNERS", "CREATED"], |project| {
-        [project.project.to_string(), commas(&project.owners), local_time(project.created_at)]
-    })
-}
+use super::{Format, InProject};
+use crate::terminal::yes_no;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hubbub member add kim --project demo")]

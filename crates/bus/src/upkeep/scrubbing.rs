@@ -1,0 +1,79 @@
+//! Decides when this node rewrites a shard's files without the rows that were erased.
+
+use std::io;
+use std::time::Duration;
+
+use hubbub_cluster::GroupId;
+use hubbub_model::Moment;
+use hubbub_store::Scrubbed;
+use hubbub_store::shard::Erased;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep};
+
+use crate::node::Node;
+use crate::now;
+
+const TICK: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_secs(10);
+/// Expired rows wait this long at most, or until they outnumber the live ones and the next figure.
+const EXPIRED_WAIT_MAX: Duration = Duration::from_secs(24 * 60 * 60);
+const EXPIRED_ROWS_MIN: u64 = 10_000;
+
+pub async fn run(node: &Node) {
+    loop {
+        let began = Instant::now();
+        for group in GroupId::all().skip(1) {
+            if let Err(error) = scrub_if_due(node, group).await {
+                tracing::warn!(%group, %error, "cannot remove erased rows from the disk yet");
+                sleep(RETRY_PAUSE).await;
+            }
+        }
+        // However often rows are redacted, scrubs take only half of the time.
+        sleep(TICK.max(began.elapsed())).await;
+    }
+}
+
+async fn scrub_if_due(node: &Node, group: GroupId) -> io::Result<()> {
+    let replica = node.replicas.shard(group);
+    let (erased, live_rows) = {
+        let state = replica.state();
+        (state.erased(), state.live_rows())
+    };
+    if erased == Erased::default() || node.cluster.is_disk_full() {
+        return Ok(());
+    }
+    let shard = replica.clone();
+    let scrub = move || {
+        is_due(&shard.scrubbed(), erased, live_rows, now()).then(|| shard.scrub(now())).transpose()
+    };
+    let Some(scrubbed) = spawn_blocking(scrub).await?? else { return Ok(()) };
+    node.cluster.scrub(group).await?;
+    let shard = replica.clone();
+    spawn_blocking(move || shard.note_scrubbed(&scrubbed)).await??;
+    tracing::info!(%group, "erased rows have left this node's files");
+    Ok(())
+}
+
+fn is_due(last: &Scrubbed, erased: Erased, live_rows: u64, now: Moment) -> bool {
+    let expired_rows = erased.expired_rows.saturating_sub(last.erased.expired_rows);
+    erased.on_request != last.erased.on_request
+        || expired_rows >= live_rows.max(EXPIRED_ROWS_MIN)
+        || (expired_rows > 0 && now.since(last.at) >= EXPIRED_WAIT_MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn requests_are_scrubbed_at_once_and_expired_rows_when_it_pays_or_daily() {
+        let due = |on_request, expired_rows, live_rows, now| {
+            is_due(&Scrubbed::default(), Erased { on_request, expired_rows }, live_rows, now)
+        };
+        let (today, tomorrow) = (Moment(1), Moment(1).after(EXPIRED_WAIT_MAX));
+        assert!(due(1, 0, 1_000_000, today));
+        assert!(!due(0, 9_000, 0, today) && !due(0, 20_000, 30_000, today));
+        assert!(due(0, 30_000, 30_000, today));
+        assert!(due(0, 1, 30_000, tomorrow) && !due(0, 0, 30_000, tomorrow));
+    }
+}

@@ -1,0 +1,77 @@
+//! Keeps a node running with no supervisor. A node that finds damage stops, and its next start
+//! mends the damage, so that start happens here.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use hubbub_bus::{Bus, Options, StartError};
+use hubbub_server::HttpOptions;
+use tokio::net::TcpListener;
+use tokio::sync::SetOnce;
+use tokio_util::sync::CancellationToken;
+
+/// This many runs in a row that fail this soon show that a new start does not help.
+const SHORT_RUNS_MAX: u32 = 5;
+const SHORT_RUN: Duration = Duration::from_secs(10);
+const FULL_DISK_PAUSE: Duration = Duration::from_secs(2);
+
+/// Serves until `stop` is cancelled. `ready` is set when the node can first serve.
+pub async fn run(
+    mut listener: TcpListener,
+    options: Options,
+    http: HttpOptions,
+    ready: &SetOnce<()>,
+    stop: &CancellationToken,
+) -> anyhow::Result<()> {
+    let (address, mut short_runs) = (listener.local_addr()?, 0);
+    while let Some(bus) = start(&options, stop).await? {
+        tracing::info!("node {} is listening on http://{address}", bus.node_name());
+        let (began, stop_http) = (Instant::now(), CancellationToken::new());
+        let server = tokio::spawn(hubbub_server::serve(
+            listener,
+            bus.clone(),
+            http.clone(),
+            stop_http.clone(),
+        ));
+        let until_failure = async {
+            tokio::select! {
+                () = bus.ready() => drop(ready.set(())),
+                _ = bus.failed() => {}
+            }
+            bus.failed().await
+        };
+        let failure = stop.run_until_cancelled(until_failure).await;
+
+        bus.drain().await;
+        stop_http.cancel();
+        let served = server.await;
+        bus.shutdown().await;
+        served??;
+
+        let Some(failure) = failure else { break };
+        short_runs = if began.elapsed() < SHORT_RUN { short_runs + 1 } else { 0 };
+        if short_runs == SHORT_RUNS_MAX {
+            bail!(failure);
+        }
+        tracing::error!("starting again, because {failure}");
+        listener = TcpListener::bind(address).await?;
+    }
+    Ok(())
+}
+
+/// Waits for as long as the disk is too full to start on. `None` if stopped meanwhile.
+async fn start(options: &Options, stop: &CancellationToken) -> Result<Option<Bus>, StartError> {
+    while !stop.is_cancelled() {
+        match Bus::start(options.clone()).await {
+            Err(StartError::Storage { path, cause })
+                if cause.kind() == io::ErrorKind::StorageFull =>
+            {
+                tracing::error!("waiting for room on the disk of {}", path.display());
+                stop.run_until_cancelled(tokio::time::sleep(FULL_DISK_PAUSE)).await;
+            }
+            started => return started.map(Some),
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,107 @@
+//! A backup: every group's snapshot, one after the other, as the values of one checksummed
+//! [stream](crate::snapshot::stream). A pair's key is its group's number, as a big-endian u16.
+
+use std::io::{self, Read};
+use std::iter::Peekable;
+
+use crate::damaged;
+use crate::snapshot::stream::{Reader, Writer};
+
+/// Frames the pieces of a backup, each as it comes.
+pub struct Encoder(Writer<Vec<u8>>);
+
+impl Encoder {
+    pub fn new() -> io::Result<Self> {
+        Writer::new(Vec::new()).map(Self)
+    }
+
+    /// The backup's next bytes, given the next bytes of a group's snapshot.
+    pub fn encode(&mut self, group: u16, piece: &[u8]) -> io::Result<Vec<u8>> {
+        self.0.put(&group.to_be_bytes(), piece)?;
+        Ok(self.0.take_output())
+    }
+
+    /// The backup's last bytes.
+    pub fn finish(self) -> io::Result<Vec<u8>> {
+        self.0.finish()
+    }
+}
+
+/// Gives each group's snapshot to `visit`. `name` is what errors call the backup. Blocks.
+pub fn read(
+    backup: impl Read,
+    name: &str,
+    mut visit: impl FnMut(u16, &mut dyn Read) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut pairs = Reader::new(io::BufReader::new(backup), name)?.peekable();
+    while let Some((key, piece)) = pairs.next().transpose()? {
+        let group = key.try_into().map_err(|_| damaged(format_args!("{name} is not a backup")))?;
+        let mut snapshot = Pieces { pairs: &mut pairs, group, piece: io::Cursor::new(piece) };
+        visit(u16::from_be_bytes(group), &mut snapshot)?;
+    }
+    Ok(())
+}
+
+/// Checks every checksum, the snapshots' own included, and returns the groups. Blocks.
+pub fn verify(backup: impl Read, name: &str) -> io::Result<Vec<u16>> {
+    let mut groups = Vec::new();
+    read(backup, name, |group, snapshot| {
+        groups.push(group);
+        Reader::new(snapshot, name)?.try_for_each(|pair| pair.map(drop))
+    })?;
+    Ok(groups)
+}
+
+/// Whether the bytes begin as a backup does. Blocks.
+pub fn is_backup(bytes: impl Read) -> bool {
+    Reader::new(bytes, "").is_ok()
+}
+
+/// One group's snapshot within a backup.
+struct Pieces<'a, R: Read> {
+    pairs: &'a mut Peekable<Reader<R>>,
+    group: [u8; 2],
+    piece: io::Cursor<Vec<u8>>,
+}
+
+impl<R: Read> Read for Pieces<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = self.piece.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            let next =
+                self.pairs.next_if(|pair| !matches!(pair, Ok((key, _)) if *key != self.group));
+            let Some((_, piece)) = next.transpose()? else { return Ok(0) };
+            self.piece = io::Cursor::new(piece);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backup_verifies_only_if_it_is_whole() {
+        let mut snapshot = Writer::new(Vec::new()).unwrap();
+        snapshot.put(b"key", b"value").unwrap();
+        let snapshot = snapshot.finish().unwrap();
+        let (mut encoder, mut backup) = (Encoder::new().unwrap(), Vec::new());
+        for group in [1, 0] {
+            snapshot
+                .chunks(20)
+                .for_each(|piece| backup.extend(encoder.encode(group, piece).unwrap()));
+        }
+        backup.extend(encoder.finish().unwrap());
+
+        assert_eq!(verify(&backup[..], "b").unwrap(), [1, 0]);
+        assert!(verify(&snapshot[..], "b").unwrap_err().to_string().contains("not a backup"));
+        for at in 0..backup.len() {
+            let mut flipped = backup.clone();
+            flipped[at] ^= 1;
+            assert!(verify(&backup[..at], "b").is_err() && verify(&flipped[..], "b").is_err());
+        }
+    }
+}
