@@ -3,8 +3,21 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, reason = "a helper that panics fails its test, which is its job")]
 
+mod accounts;
+mod backup;
 mod cli;
+mod cluster;
+mod delivery;
+mod erasing;
+mod failover;
+mod faults;
+mod healing;
+mod identity;
+mod limits;
 mod mcp;
+mod membership;
+mod node;
+mod overload;
 mod rest;
 mod stdio;
 mod support;

@@ -1,5 +1,7 @@
 //! Calls tools with JSON in and out. It shares no code with the product's client and never retries.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -151,6 +153,22 @@ impl Caller {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
         (at("/mcp"), call.to_string())
     }
+
+    /// Makes a call on a connection of its own, and leaves the reply unread.
+    pub fn begin(&self, tool: &str, arguments: Value) -> TcpStream {
+        let (url, body) = self.request(tool, arguments);
+        let (host, path) = (self.url.trim_start_matches("http://"), &url[self.url.len()..]);
+        let request = format!(
+            "POST {path} HTTP/1.1\r\nhost: {host}\r\nauthorization: Bearer {}\r\n\
+             content-type: application/json\r\naccept: application/json, text/event-stream\r\n\
+             connection: close\r\ncontent-length: {}\r\n\r\n{body}",
+            self.token,
+            body.len()
+        );
+        let mut connection = TcpStream::connect(host).unwrap();
+        connection.write_all(request.as_bytes()).unwrap();
+        connection
+    }
 }
 
 impl Tools for Caller {
@@ -168,6 +186,7 @@ impl Tools for Caller {
 
 static HTTP: LazyLock<ureq::Agent> = LazyLock::new(|| {
     let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+    let config = config.max_idle_connections(256).max_idle_connections_per_host(32);
     config.max_redirects(0).timeout_global(Some(PATIENCE)).build().into()
 });
 

@@ -5,6 +5,8 @@
 
 mod caller;
 mod cluster;
+mod disk;
+mod network;
 mod node;
 mod port;
 mod process;
@@ -17,6 +19,8 @@ pub use serde_json::{Value, json};
 
 pub use self::caller::*;
 pub use self::cluster::*;
+pub use self::disk::*;
+pub use self::network::*;
 pub use self::node::*;
 pub use self::port::*;
 pub use self::process::*;

@@ -2,14 +2,21 @@
 
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread::JoinHandle;
 
-use super::{Caller, Port, Process, Shell, Tools, Value, eventually, get, json, text};
+use super::*;
 
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-a-test";
 
+const RUNS_KEPT: usize = 5;
+
 pub struct Node {
-    /// Every run so far, kept for its log. The last one is the current one.
+    /// The latest runs, kept for their logs. The last one is the current one.
     runs: Vec<Process>,
+    /// The id of the current run's process.
+    pub(super) process_id: Arc<AtomicU32>,
     pub machine: Shell,
     arguments: Vec<String>,
     port: Port,
@@ -24,7 +31,8 @@ impl Node {
     /// A node that is not running yet.
     pub fn new() -> Self {
         let machine = Shell::new().env("HUBBUB_ADMIN_TOKEN", ADMIN_TOKEN);
-        let node = Self { runs: Vec::new(), machine, arguments: Vec::new(), port: Port::claim() };
+        let (runs, process_id, arguments) = Default::default();
+        let node = Self { runs, process_id, machine, arguments, port: Port::claim() };
         let (listen, data_dir) = (node.port.address(), node.data_dir());
         node.args(&["serve", "--listen", &listen, "--data-dir", data_dir.to_str().unwrap()])
     }
@@ -35,8 +43,13 @@ impl Node {
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
-        self.machine = self.machine.env(name, value);
+        self.set(name, value);
         self
+    }
+
+    /// Gives its next runs the variable.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.machine = self.machine.clone().env(name, value);
     }
 
     pub fn started(mut self) -> Self {
@@ -48,7 +61,10 @@ impl Node {
     /// Starts the process without waiting, as a node must be started that needs others to be ready.
     pub fn spawn(&mut self) {
         let arguments: Vec<_> = self.arguments.iter().map(String::as_str).collect();
-        self.runs.push(self.machine.spawn(&arguments));
+        let run = self.machine.spawn(&arguments);
+        self.process_id.store(run.id(), Ordering::SeqCst);
+        self.runs.push(run);
+        self.runs.drain(..self.runs.len().saturating_sub(RUNS_KEPT));
     }
 
     pub fn process(&mut self) -> &mut Process {
@@ -63,7 +79,7 @@ impl Node {
     #[track_caller]
     pub fn wait_ready(&mut self) {
         eventually("the node is ready", || {
-            assert_eq!(self.process().exited(), None, "the node exited");
+            assert_eq!(self.process().exited(), None);
             self.status("/readyz") == Some(200)
         });
     }
@@ -94,7 +110,7 @@ impl Node {
         self.machine.home().join("data")
     }
 
-    /// All that its runs have printed.
+    /// All that its latest runs have printed.
     pub fn log(&self) -> String {
         self.runs.iter().map(|run| run.stdout() + &run.stderr()).collect()
     }
@@ -131,5 +147,29 @@ impl Node {
         let agent = self.mcp(&self.account(account)).with("agent", persona);
         agent.ok("join", json!({}));
         agent
+    }
+
+    /// How `list_peers` shows an agent of `default`, such as `kim.reviewer`.
+    #[track_caller]
+    pub fn peer(&self, agent: &str) -> Value {
+        let peers = self.admin().all("list_peers", json!({"project": "default"}), "peers");
+        find(&peers, "agent", &format!("default:{agent}")).clone()
+    }
+
+    /// Runs `call`, and returns once it has reached the project's leader: the agent goes offline
+    /// first, so only that call can bring it back.
+    pub fn once_waiting<T>(&self, agent: &impl Tools, call: impl FnOnce() -> T) -> T {
+        let left = agent.ok("leave", json!({}));
+        let started = call();
+        let name = text(&left["agent"]).trim_start_matches("default:");
+        eventually("the call is waiting", || self.peer(name)["online"] == true);
+        started
+    }
+
+    /// A long `pull_messages` that is under way. It acknowledges `page`, if one is given.
+    pub fn waiting_pull(&self, agent: &Caller, page: &Value) -> JoinHandle<Result<Value, Refusal>> {
+        let pull = json!({"wait_ms": LONG_WAIT_MS, "cursor": page["next_cursor"]});
+        let puller = agent.clone();
+        self.once_waiting(agent, || std::thread::spawn(move || puller.call("pull_messages", pull)))
     }
 }

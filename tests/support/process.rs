@@ -35,6 +35,10 @@ impl Process {
         Self { arguments: arguments.join(" "), child: command.spawn().unwrap(), logs }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// What it has printed so far.
     pub fn stdout(&self) -> String {
         self.log("stdout")
