@@ -163,3 +163,32 @@ fn no_token_is_stored_logged_or_listed() {
         }
     }
 }
+
+#[test]
+fn a_token_neither_sees_nor_revokes_one_that_reaches_further() {
+    let node = Node::start();
+    node.admin().ok("project_create", json!({"slug": "secret"}));
+    let other = node.admin().ok("token_create", json!({"account": "kim", "projects": ["secret"]}));
+    let kim = node.rest(&node.account("kim"));
+    assert!(!kim.ok("token_list", json!({})).to_string().contains("secret"));
+    kim.fails("token_revoke", json!({"id": other["id"]}), "not_found");
+}
+
+#[test]
+fn a_former_members_agents_are_not_addressees() {
+    let node = Node::start();
+    let (kim, _, _) = (node.agent("kim", "a"), node.agent("lee", "a"), node.agent("lee", "gone"));
+    node.admin().ok("member_remove", json!({"account": "lee"}));
+    let refusal = kim.fails("send", json!({"audience": "gone", "body": "x"}), "not_found");
+    assert!(!refusal.contains("lee"), "{refusal}");
+    kim.send(json!({"audience": "a", "body": "no longer ambiguous"}));
+}
+
+#[test]
+fn a_reader_joins_rooms_but_creates_none() {
+    let node = Node::start();
+    let reader = node.mcp(&node.token(json!({"scopes": ["messages:read"]})));
+    let refusal = reader.fails("join", json!({"rooms": ["new"]}), "permission_denied");
+    assert_mentions(&refusal, &["messages:write"]);
+    reader.ok("join", json!({"rooms": ["main"]}));
+}

@@ -314,3 +314,34 @@ fn serve_stdio_is_a_whole_bus_that_ends_with_its_input() {
     stdio.process().close_stdin();
     assert!(stdio.process().wait().success());
 }
+
+#[test]
+fn a_process_that_lacks_a_name_cannot_take_its_mail() {
+    let (node, shell) = workplace();
+    let shell = shell.env("HUBBUB_AGENT", "rev");
+    let (holder, other) = (joined(&shell, "rev"), Stdio::start(&shell));
+    node.admin().say("for the holder");
+    other.say("a send does not make it the holder");
+    for tool in ["join", "pull_messages", "leave"] {
+        assert_mentions(&other.fails(tool, json!({}), "conflict"), &["takeover"]);
+    }
+    assert_eq!(bodies(&holder.pull()), ["for the holder"]);
+}
+
+#[test]
+fn conversations_that_choose_one_key_get_two_names() {
+    let (_node, shell) = workplace();
+    let stdio = Stdio::start(&shell);
+    let name = |thread| {
+        Thread(&stdio, thread).ok("join", json!({"idempotency_key": "join"}))["agent"].clone()
+    };
+    assert_ne!(name("a"), name("b"));
+}
+
+#[test]
+fn half_an_emoji_is_refused_and_not_ignored() {
+    let stdio = Stdio::start(&Shell::new());
+    let line = call_line(77, "send", json!({"body": "HALF"})).replace("HALF", r"\ud83d");
+    stdio.process().write(&format!("{line}\n")).unwrap();
+    assert_eq!(stdio.reply(77)["error"]["code"], -32700);
+}

@@ -88,8 +88,9 @@ impl Caller {
             AgentRef { account: Some(other), .. } if *other != self.name => {
                 Err(Error::permission_denied(format!(
                     "\"{agent}\" belongs to the account \"{other}\", and this token to \"{}\". \
-                     `agent` says who you are; to write to someone, use `audience`.",
-                    self.name
+                     `agent` says who you are, and a name of your own has no dot: \"{other}-{}\". To \
+                     write to someone, use `audience`.",
+                    self.name, agent.name
                 )))
             }
             AgentRef { project: Some(_), account: None, name } if *name == self.name => {

@@ -28,11 +28,11 @@ pub enum Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Ask {
     Send(Once, SendMessage),
-    Join(Once, Join, Option<ProcessId>),
-    Leave(Once, Leave),
+    Join { once: Once, arguments: Join, process: Option<ProcessId>, may_create_rooms: bool },
+    Leave(Once, Leave, Option<ProcessId>),
     CreateRoom(Once, CreateRoom),
     Redact(Once, u64),
-    Pull { cursor: Option<String>, size: PageSize },
+    Pull { cursor: Option<String>, size: PageSize, process: Option<ProcessId> },
     Attend { cursor: Option<String>, process: Option<ProcessId> },
     History(HistoryQuery),
     Row { room: Option<Name>, seq: u64, offset: usize, size: PageSize },

@@ -87,6 +87,10 @@ fn bounded(
     match asked {
         None => Ok(default.min(max)),
         Some(0) => Err(Error::invalid_argument(format!("`{what}` must be from 1 to {max}."))),
-        Some(asked) => Limits::check(what, asked, unit, max).map(|()| asked),
+        Some(asked) if asked > max => Err(Error::too_large(format!(
+            "`{what}` is {asked} {unit}, and the limit is {max} {unit}. Ask for less, and read on by \
+             `next_cursor`."
+        ))),
+        Some(asked) => Ok(asked),
     }
 }

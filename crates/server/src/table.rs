@@ -33,7 +33,7 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
     row::<ops::ListRooms>(CORE,
         "List the project's rooms. Enter one with join."),
     row::<ops::CreateRoom>(CORE,
-        "Create a room and join it. Safe to repeat."),
+        "Create a room, or set its topic, and join it. Safe to repeat."),
     row::<ops::ProjectCreate>(CORE,
         "Create a project: a separate space of rooms and agents, which you own. Only when asked \
          to; agents in different projects cannot talk."),

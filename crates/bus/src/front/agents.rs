@@ -25,13 +25,17 @@ impl Perform for Join {
             ("path", path),
         ];
         labels.iter().try_for_each(|(what, label)| Limits::check_label(what, label.as_deref()))?;
-        call.write(self, |once, join| Ask::Join(once, join, call.caller.connection.process)).await
+        let process = call.caller.connection.process;
+        let may_create_rooms = call.caller.scopes.contains(Scope::MessagesWrite);
+        call.write(self, |once, arguments| Ask::Join { once, arguments, process, may_create_rooms })
+            .await
     }
 }
 
 impl Perform for Leave {
     async fn perform(self, call: Call<'_>) -> Result<Left> {
-        call.write(self, Ask::Leave).await
+        call.write(self, |once, leave| Ask::Leave(once, leave, call.caller.connection.process))
+            .await
     }
 }
 

@@ -23,7 +23,8 @@ impl Perform for PullMessages {
     async fn perform(self, call: Call<'_>) -> Result<Page> {
         let size = call.node.limits.page_size(self.limit, self.max_bytes)?;
         let cursor = self.cursor.filter(|cursor| cursor.len() <= Limits::LABEL_BYTES_MAX);
-        call.wait(call.target().await?, Ask::Pull { cursor, size }, self.wait_ms).await
+        let pull = Ask::Pull { cursor, size, process: call.caller.connection.process };
+        call.wait(call.target().await?, pull, self.wait_ms).await
     }
 }
 

@@ -10,7 +10,7 @@ mod rooms;
 use std::time::Duration;
 
 use hubbub_cluster::GroupId;
-use hubbub_model::ops::{Common, Operation};
+use hubbub_model::ops::{Common, Join, Operation};
 use hubbub_model::{CursorKind, Name, ProjectId, RequestId, Result};
 use hubbub_store::IdempotencyKey;
 use hubbub_store::control::{Grant, Project};
@@ -91,7 +91,10 @@ impl Call<'_> {
         let implicit = Name::AGENT;
         let persona = target.voice.persona().unwrap_or(&implicit);
         let persona = (target.voice.role != Role::Human).then_some(persona);
-        let key = self.key((target.project.id, persona), &operation);
+        // Two conversations that ask for a new name must not get the same one by choosing one key.
+        let is_minting = O::NAME == Join::NAME && target.voice.persona().is_none();
+        let asker = self.caller.connection.process.filter(|_| is_minting);
+        let key = self.key((target.project.id, persona, asker), &operation);
         let (once, _in_flight) = self.node.once(target.group, self.client_request(), key);
         self.node.write(target.group, &target.request(ask(once, operation))).await
     }

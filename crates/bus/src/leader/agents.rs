@@ -6,8 +6,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use hubbub_cluster::Refusal;
 use hubbub_model::ops::{Attended, Join, Joined, Leave, Peers, Persona, Rooms};
-use hubbub_model::{AgentId, AgentRef, CursorKind, Name, Position, ProcessId, Result};
-use hubbub_store::codec::decode_outcome;
+use hubbub_model::{AgentId, AgentRef, CursorKind, Error, Name, Position, ProcessId, Result};
+use hubbub_store::codec::{decode_outcome, encode_refusal};
 use hubbub_store::shard::{Action, Occupancy, Overlay, Progress, Project, Role, Voice};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -27,8 +27,15 @@ impl Site {
         once: Once,
         arguments: Join,
         process: Option<ProcessId>,
+        may_create_rooms: bool,
     ) -> Result<Bytes, Refusal> {
         self.group().read_barrier().await?;
+        let is_new = |room: &&Name| self.look(|project| project.room_named(room).is_err());
+        if !may_create_rooms && let Some(room) = arguments.rooms.iter().find(is_new) {
+            return Ok(encode_refusal(Error::permission_denied(format!(
+                "There is no room \"{room}\", and creating one needs the messages:write scope."
+            ))));
+        }
         let mut occupancy = Occupancy::default();
         if let Some((agent, on_record)) = self.look(|project| project.resumed_by(&voice)) {
             // Its holder may always join again, even while one that it ousted still attends.
@@ -60,6 +67,28 @@ impl Site {
         }
     }
 
+    /// Refuses a stdio process that would take the mail of an agent which another one is running.
+    pub(super) async fn require_holder(
+        &self,
+        agent: AgentId,
+        process: Option<ProcessId>,
+    ) -> Result<()> {
+        let on_record = self.look(|project| project.process(agent));
+        let Some(own) = process.filter(|own| Some(*own) != on_record) else { return Ok(()) };
+        let attends =
+            |who| self.presence.attendance(agent, |it| Some(it) == who) != Attendance::Nobody;
+        if (attends(Some(own)) && !attends(on_record))
+            || !self.is_attended(agent, process, false).await
+        {
+            return Ok(());
+        }
+        Err(Error::conflict(format!(
+            "{} is online in another running process. Join under another name, or with \
+             takeover: true if that agent is you.",
+            self.look(|project| project.handle(agent))
+        )))
+    }
+
     fn agent_that_joined(&self, voice: Voice, outcome: &[u8]) -> Option<AgentId> {
         let handle: AgentRef = decode_outcome::<Joined>(outcome).ok()?.ok()?.agent.parse().ok()?;
         let voice = Voice { role: Role::Persona(handle.name), ..voice };
@@ -71,9 +100,13 @@ impl Site {
         voice: Voice,
         once: Once,
         leave: Leave,
+        process: Option<ProcessId>,
     ) -> Result<Bytes, Refusal> {
-        // Queued first, so that the count of unread rows is right.
         if let Ok(Some(agent)) = self.look(|project| project.caller(&voice)) {
+            if let Err(conflict) = self.require_holder(agent, process).await {
+                return Ok(encode_refusal(conflict));
+            }
+            // Queued first, so that the count of unread rows is right.
             self.commit_progress(agent);
         }
         self.propose(once, Action::Leave(voice, leave)).await

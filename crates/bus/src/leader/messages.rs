@@ -6,8 +6,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use hubbub_cluster::Refusal;
 use hubbub_model::ops::{Page, SendMessage};
-use hubbub_model::{AccountId, AgentRef, Name, PageBuilder, PageSize, RoomId};
-use hubbub_store::shard::{Action, History, HistoryQuery, Purpose, Voice};
+use hubbub_model::{AgentRef, Name, PageBuilder, PageSize, ProcessId, RoomId};
+use hubbub_store::shard::{Action, History, HistoryQuery, Members, Purpose, Voice};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -27,16 +27,16 @@ impl Site {
         is_retry: bool,
     ) -> Result<Bytes, Refusal> {
         let admitted = self.admit(arguments.body.len())?;
-        let humans = match &arguments.audience[..] {
-            [] => Vec::new(),
-            audience => Box::pin(self.humans_among(audience)).await,
+        let members = match &arguments.audience[..] {
+            [] => Members::default(),
+            audience => Box::pin(self.members_among(audience)).await,
         };
         let (room, agent) = self.look(|project| {
             let room = arguments.room.as_ref().and_then(|name| project.room_named(name).ok());
             (room, project.speaker(&voice, Purpose::Send).unwrap_or_default())
         });
         let counts_for = (!is_retry).then_some((voice.account, agent));
-        let action = Action::Send { voice, arguments, humans };
+        let action = Action::Send { voice, arguments, members };
         let (reply, outcome) = oneshot::channel();
         let room = self.room(room.unwrap_or(RoomId::MAIN))?;
         room.send(Submission { once, action, counts_for, admitted, reply });
@@ -44,29 +44,36 @@ impl Site {
     }
 
     /// The members whom the audience may mean. One may have been added a moment ago.
-    async fn humans_among(&self, audience: &[AgentRef]) -> Vec<(AccountId, Name)> {
-        let humans = || -> Vec<_> {
+    async fn members_among(&self, audience: &[AgentRef]) -> Members {
+        let members = || {
+            let mut former = self.look(|project| project.accounts_named_by(audience));
             let control = self.node.replicas.control.state();
+            former.retain(|account| !control.is_member(self.project.id, *account));
             let member =
                 |name: &Name| Some((control.member_named(self.project.id, name)?, name.clone()));
-            audience.iter().filter_map(|written| member(&written.name)).collect()
+            Members {
+                humans: audience.iter().filter_map(|written| member(&written.name)).collect(),
+                former,
+            }
         };
-        let known = humans();
-        if self.look(|project| project.knows_all(audience, &known)) {
+        let known = members();
+        if known.former.is_empty() && self.look(|project| project.knows_all(audience, &known)) {
             return known;
         }
         let _ = self.node.catch_up().await;
-        humans()
+        members()
     }
 
     pub async fn pull(
         self: Arc<Self>,
         voice: Voice,
+        process: Option<ProcessId>,
         cursor: Option<String>,
         size: PageSize,
         wait: Duration,
     ) -> Served<Page> {
         let agent = self.enrolled(voice).await?;
+        self.require_holder(agent, process).await?;
         let from = self.acknowledge(agent, cursor.as_deref());
         // Begun before the first read, so that no row can slip in unannounced between the two.
         let _wait = Wait::begin(&self, agent, WaitKind::Pull)?;
@@ -79,7 +86,8 @@ impl Site {
         if !wait.is_zero()
             && let Ok(page) = timeout(wait, pull(true)).await
         {
-            return page;
+            // The name may have been taken over during the wait.
+            return self.require_holder(agent, process).await.map_err(Into::into).and(page);
         }
         pull(false).await
     }

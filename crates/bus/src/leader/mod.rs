@@ -131,15 +131,19 @@ fn serve(site: Arc<Site>, voice: Voice, ask: Ask, attempt: Attempt) -> Answer {
     let wait = Duration::from_millis(attempt.wait_ms);
     match ask {
         Ask::Send(once, send) => Box::pin(site.send(voice, once, send, attempt.is_retry)),
-        Ask::Join(once, join, process) => Box::pin(site.join(voice, once, join, process)),
-        Ask::Leave(once, leave) => Box::pin(site.leave(voice, once, leave)),
+        Ask::Join { once, arguments, process, may_create_rooms } => {
+            Box::pin(site.join(voice, once, arguments, process, may_create_rooms))
+        }
+        Ask::Leave(once, leave, process) => Box::pin(site.leave(voice, once, leave, process)),
         Ask::CreateRoom(once, create) => {
             Box::pin(async move { site.propose(once, Action::CreateRoom(voice, create)).await })
         }
         Ask::Redact(once, seq) => {
             Box::pin(async move { site.propose(once, Action::Redact(seq)).await })
         }
-        Ask::Pull { cursor, size } => read(site, move |site| site.pull(voice, cursor, size, wait)),
+        Ask::Pull { cursor, size, process } => {
+            read(site, move |site| site.pull(voice, process, cursor, size, wait))
+        }
         Ask::Attend { cursor, process } => {
             read(site, move |site| site.attend(voice, cursor, process, wait))
         }

@@ -170,7 +170,7 @@ impl Replica {
             } else if purged < Some(applied) {
                 self.raft.trigger().purge_log(applied).await
             } else {
-                return Ok(());
+                return self.log.flush().await;
             };
             asked.map_err(io::Error::other)?;
             metrics.changed().await.map_err(io::Error::other)?;

@@ -115,6 +115,11 @@ impl GroupLog {
         self.save_vote(&vote).await
     }
 
+    /// Waits until every earlier change is on disk.
+    pub async fn flush(&self) -> io::Result<()> {
+        self.write(Vec::new()).await
+    }
+
     async fn id_at(&self, index: u64) -> io::Result<Option<LogId>> {
         Ok(self.read_some(index..index + 1).await?.first().map(|entry| entry.log_id))
     }
@@ -277,6 +282,8 @@ impl RaftLogStorage<Types> for GroupLog {
         self.write(vec![Change::DropFrom(end)]).await
     }
 
+    /// Does not wait for the sync, during which a leader would send no heartbeat. A purge that a
+    /// crash undoes is harmless, and a write that fails also fails the next one.
     async fn purge(&mut self, last: LogId) -> io::Result<()> {
         let start = last.index + 1;
         {
@@ -285,6 +292,8 @@ impl RaftLogStorage<Types> for GroupLog {
             state.span = state.span.start.max(start)..state.span.end.max(start);
             state.keep_in_tail(start..u64::MAX);
         }
-        self.write(vec![Change::Put(Key::Purged, encode(&last)), Change::DropBefore(start)]).await
+        let changes = vec![Change::Put(Key::Purged, encode(&last)), Change::DropBefore(start)];
+        self.disk.write(self.group, changes, Box::new(drop));
+        Ok(())
     }
 }

@@ -5,7 +5,13 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use hubbub_server::mcp::UNREADABLE;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader, ReadBuf};
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::SplitStream;
+use tokio_util::io::StreamReader;
 use tokio_util::sync::CancellationToken;
 
 type Input = Box<dyn AsyncRead + Send + Unpin>;
@@ -13,7 +19,28 @@ type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 /// Stdin, which cancels `ended` at its end. A last line needs no line end.
 pub fn input(ended: CancellationToken) -> io::Result<impl AsyncRead + Send + Unpin> {
-    Ok(stdin()?.chain(&b"\n"[..]).chain(End(ended)))
+    let lines = SplitStream::new(BufReader::new(stdin()?).split(b'\n'));
+    Ok(StreamReader::new(lines.map(|line| line.map(answerable))).chain(End(ended)))
+}
+
+/// JavaScript writes half of a surrogate pair when it cuts an emoji. rmcp would skip that request
+/// in silence, and the harness would wait for ever, so it becomes one that is refused.
+fn answerable(mut line: Vec<u8>) -> io::Cursor<Vec<u8>> {
+    #[derive(Deserialize)]
+    struct Request {
+        id: Value,
+    }
+    if line.windows(3).any(|part| part.eq_ignore_ascii_case(br"\ud"))
+        && let Err(why) = serde_json::from_slice::<Value>(&line)
+        && let Ok(Request { id }) = serde_json::from_slice(&line)
+    {
+        let params = json!({"why": why.to_string()});
+        line = json!({"jsonrpc": "2.0", "id": id, "method": UNREADABLE, "params": params})
+            .to_string()
+            .into();
+    }
+    line.push(b'\n');
+    io::Cursor::new(line)
 }
 
 struct End(CancellationToken);

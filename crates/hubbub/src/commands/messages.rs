@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, stdin};
 
+use clap::builder::RangedU64ValueParser;
 use hubbub_model::ops::{CheckMessages, SendMessage};
 use hubbub_model::{AgentRef, Error, Limits, Name};
 
@@ -66,8 +67,9 @@ Examples:
   hubbub tail
   hubbub tail --room review -n 100 --no-follow --json")]
 pub struct Tail {
-    /// How many of the latest rows to start with
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
+    /// How many of the latest rows to start with, up to 1000. `hubbub project export` prints all
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 20,
+          value_parser = RangedU64ValueParser::<usize>::new().range(0..=1000))]
     last: usize,
     /// Stop after those
     #[arg(long)]

@@ -61,7 +61,7 @@ pub async fn project(Project { action, format }: Project) -> anyhow::Result<()> 
     match action.unwrap_or(Action::List) {
         Action::Create { name } => {
             let made = Session::new()?.call(ProjectCreate { slug: name }).await?;
-            format.print(&made, || format!("Created the project {}", made.project))
+            format.print(&made, || format!("The project {} is ready, and you own it", made.project))
         }
         Action::List => {
             let page = |cursor| ProjectList { limit: None, cursor };

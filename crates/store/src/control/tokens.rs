@@ -63,9 +63,13 @@ impl<'a> Grant<'a> {
     }
 
     /// An agent's token manages only itself and what it made, so it cannot lock its person out.
+    /// A person's manages those of the account that reach no further than it does.
     fn manages(&self, id: TokenId, token: &Token) -> bool {
         let parent_of = |id: &TokenId| self.control.tokens.get(id.0)?.parent;
+        let is_within =
+            |own: &BTreeSet<_>| token.projects.as_ref().is_some_and(|it| it.is_subset(own));
         let is_person = self.token.scopes.contains(Scope::Human)
+            && self.token.projects.as_ref().is_none_or(is_within)
             && self.token.parent.is_none()
             && self.token.agent.is_none()
             && !token.scopes.contains(Scope::Admin);

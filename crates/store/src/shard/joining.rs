@@ -34,6 +34,11 @@ impl Project {
         Some((id, self.agent(id).process))
     }
 
+    /// The stdio process that last joined as the agent.
+    pub fn process(&self, id: AgentId) -> Option<ProcessId> {
+        self.agent(id).process
+    }
+
     pub fn takeovers(&self, id: AgentId) -> u64 {
         self.agent(id).takeovers
     }

@@ -19,7 +19,7 @@ use std::io;
 
 use bytes::Bytes;
 use hubbub_model::ops::{CreateRoom, Join, Leave, SendMessage};
-use hubbub_model::{AccountId, AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId};
+use hubbub_model::{AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId};
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Presence, Progress};
@@ -30,7 +30,7 @@ pub use self::project::Project;
 pub use self::pull::Pulled;
 use self::rows::StoredRow;
 pub use self::views::Overlay;
-pub use self::voice::{Purpose, Role, Voice};
+pub use self::voice::{Members, Purpose, Role, Voice};
 use crate::codec::{encode_outcome, encode_refusal};
 use crate::keys::RecordKey;
 use crate::log::Logs;
@@ -62,11 +62,11 @@ pub enum Action {
     Enrol(Voice),
     Leave(Voice, Leave),
     CreateRoom(Voice, CreateRoom),
-    /// `humans` are the members whose account an addressee may mean.
+
     Send {
         voice: Voice,
         arguments: SendMessage,
-        humans: Vec<(AccountId, Name)>,
+        members: Members,
     },
     Advance(AgentId, Progress),
     /// The rows up to this seq, which are those before this instant, are past the retention.
@@ -156,8 +156,8 @@ impl State for Shard {
             Action::CreateRoom(voice, arguments) => {
                 encode_outcome(project.create_room(&voice, arguments, at))
             }
-            Action::Send { voice, arguments, humans } => {
-                encode_outcome(project.send(&voice, arguments, &humans, answered, at, notices))
+            Action::Send { voice, arguments, members } => {
+                encode_outcome(project.send(&voice, arguments, &members, answered, at, notices))
             }
             Action::Advance(agent, progress) => {
                 project.advance(agent, progress);

@@ -5,11 +5,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use hubbub_model::ops::{SendMessage, Sent};
 use hubbub_model::suggest::listed;
-use hubbub_model::{AccountId, AgentId, Error, Moment, Name, Result, RoomId, Row, audience};
+use hubbub_model::{AgentId, Error, Moment, Result, RoomId, Row, audience};
 
 use super::rows::{StoredRow, no_such_row};
 use super::voice::Party;
-use super::{Notice, Project, Purpose, Voice};
+use super::{Members, Notice, Project, Purpose, Voice};
 use crate::codec;
 use crate::log::LogId;
 
@@ -22,14 +22,14 @@ impl Project {
         &mut self,
         voice: &Voice,
         send: SendMessage,
-        humans: &[(AccountId, Name)],
+        members: &Members,
         answered: Option<StoredRow>,
         stamp: Moment,
         notices: &mut Vec<Notice>,
     ) -> Result<Sent> {
         let sender = self.speaking_party(voice, Purpose::Send)?;
         let room = self.room_of(&send, answered.as_ref())?;
-        let addressee = |written| self.addressee(written, humans);
+        let addressee = |written| self.addressee(written, members);
         let addressees: Vec<Party> = send.audience.iter().map(addressee).collect::<Result<_>>()?;
         let inherited = answered.as_ref().map_or(&[][..], |answered| &answered.audience);
         let sender_handle = self.party_handle(&sender).to_string();

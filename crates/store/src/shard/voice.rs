@@ -33,6 +33,15 @@ pub enum Purpose {
     Act,
 }
 
+/// What the control group says of the accounts that a send's addressees may mean.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Members {
+    /// Members whose human may have no record yet.
+    pub humans: Vec<(AccountId, Name)>,
+    /// Accounts that have agents here, and are no longer members.
+    pub former: Vec<AccountId>,
+}
+
 /// An agent, which may not have a record yet. None is made until a command is known to succeed.
 #[derive(Debug, Clone)]
 pub(super) enum Party {
@@ -104,19 +113,21 @@ impl Project {
         }
     }
 
-    pub fn knows_all(&self, audience: &[AgentRef], humans: &[(AccountId, Name)]) -> bool {
-        audience.iter().all(|written| self.addressee(written, humans).is_ok())
+    pub fn knows_all(&self, audience: &[AgentRef], members: &Members) -> bool {
+        audience.iter().all(|written| self.addressee(written, members).is_ok())
     }
 
-    /// The one agent that `written` means. `humans` are members who may have no record yet.
-    pub(super) fn addressee(
-        &self,
-        written: &AgentRef,
-        humans: &[(AccountId, Name)],
-    ) -> Result<Party> {
-        let personas =
-            self.named(&written.name).iter().filter(|id| self.agent(**id).persona.is_some());
-        let humans = humans.iter().filter(|(_, name)| *name == written.name).take(1);
+    pub fn accounts_named_by(&self, audience: &[AgentRef]) -> Vec<AccountId> {
+        let agents = audience.iter().flat_map(|written| self.named(&written.name));
+        agents.map(|id| self.agent(*id).account).collect()
+    }
+
+    /// The one agent that `written` means.
+    pub(super) fn addressee(&self, written: &AgentRef, members: &Members) -> Result<Party> {
+        let is_member = |agent: &&Agent| !members.former.contains(&agent.account);
+        let is_persona = |agent: &Agent| agent.persona.is_some() && is_member(&agent);
+        let personas = self.named(&written.name).iter().filter(|id| is_persona(self.agent(**id)));
+        let humans = members.humans.iter().filter(|(_, name)| *name == written.name).take(1);
         let mut found: Vec<Party> = (personas.map(|id| Party::Known(*id)))
             .chain(humans.map(|(account, name)| self.party(*account, name, None)))
             .filter(|party| written.matches(self.party_handle(party)))
@@ -128,7 +139,7 @@ impl Project {
             )));
         }
         found.pop().ok_or_else(|| {
-            let agents = || self.agents.from(0).map(|(_, agent)| agent);
+            let agents = || self.agents.from(0).map(|(_, agent)| agent).filter(is_member);
             let handle = |agent: &'_ Agent| agent.handle(&self.head.name).to_string();
             let close = near(written.name.as_str(), agents().map(|a| (a.short_name().as_str(), a)));
             let advice = match (close.is_empty(), agents().next()) {

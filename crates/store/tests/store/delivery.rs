@@ -109,7 +109,8 @@ impl Run {
             reply_to,
             ..SendMessage::default()
         };
-        let send = Action::Send { voice: voice(AGENTS[sender]), arguments, humans: Vec::new() };
+        let send =
+            Action::Send { voice: voice(AGENTS[sender]), arguments, members: Default::default() };
         let sent = self.fixture.apply::<Sent>(send);
         assert_eq!(sent.is_ok(), reply_to.is_none_or(|seq| self.may_read(sender, seq)));
         let Ok(Sent { seq, at, .. }) = sent else { return };

@@ -118,7 +118,7 @@ impl Fixture {
 
 pub fn say(persona: &str, body: &str) -> Action {
     let arguments = SendMessage { body: body.into(), ..SendMessage::default() };
-    Action::Send { voice: voice(persona), arguments, humans: Vec::new() }
+    Action::Send { voice: voice(persona), arguments, members: Default::default() }
 }
 
 fn open(folder: &Path) -> std::io::Result<Replica<Shard>> {
