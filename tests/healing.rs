@@ -89,10 +89,12 @@ fn a_lone_node_that_cannot_rebuild_stops_and_says_why() {
         fill(&node);
         assert!(node.stop().success());
         node.files_of(Part::Sled).into_iter().for_each(|file| std::fs::remove_file(file).unwrap());
-        node.damage(part, Damage::FlippedBit, &mut StdRng::seed_from_u64(1)).unwrap();
+        let file = node.damage(part, Damage::FlippedBit, &mut StdRng::seed_from_u64(1)).unwrap();
+        let damaged = std::fs::read(&file).unwrap();
         node.spawn();
         assert_eq!(node.process().wait().code(), Some(1));
         assert_mentions(&node.process().stderr(), &["damaged", node.data_dir().to_str().unwrap()]);
+        assert!(std::fs::read(&file).unwrap().starts_with(&damaged), "{file:?} lost bytes");
     }
 }
 
@@ -113,6 +115,19 @@ fn a_full_disk_refuses_writes_serves_reads_and_recovers() {
     assert_mentions(&kim.fails("send", large.clone(), "unavailable"), &["disk"]);
     assert_eq!(seqs(), acknowledged);
     assert_eq!(bodies(&bob.pull())[0], "before");
+
+    // The node's reserve is enough for a start.
+    node.kill();
+    disk.fill_but(8 << 20);
+    node.restart();
+    assert!(seqs().starts_with(&acknowledged));
+
+    // With even the reserve taken, it cannot start, and says so.
+    node.kill();
+    disk.fill();
+    node.spawn();
+    eventually("it answers", || node.status("/healthz") == Some(200));
+    assert_mentions(&kim.fails("send", large.clone(), "unavailable"), &["disk"]);
 
     disk.free();
     let after = || kim.call("send", json!({"body": "after"})).ok();

@@ -4,7 +4,7 @@
 //! The seed fixes the order of the faults, but not the processes' timing. The long form is
 //!
 //! ```sh
-//! cargo test --release --test outside faults::long -- --ignored --nocapture
+//! cargo test --release -p hubbub --test outside faults::long -- --ignored --nocapture
 //! ```
 //!
 //! which takes `FAULT_SEED`, `FAULT_COUNT` and `FAULT_ROWS` from the environment.

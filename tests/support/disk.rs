@@ -124,6 +124,13 @@ impl SmallDisk {
         assert_eq!(full.kind(), ErrorKind::StorageFull);
     }
 
+    /// Fills it up to this many bytes of its end.
+    pub fn fill_but(&self, bytes: u64) {
+        self.fill();
+        let filler = File::options().write(true).open(&self.filler).unwrap();
+        filler.set_len(filler.metadata().unwrap().len() - bytes).unwrap();
+    }
+
     pub fn free(&self) {
         fs::remove_file(&self.filler).unwrap();
     }

@@ -51,6 +51,10 @@ impl Listener for Node {
 
     fn accept(self: Arc<Self>, intro: Intro, requests: FrameStream) -> Result<FrameStream, String> {
         if intro.target_id != self.id {
+            // An empty node may be a wiped member, which its old cluster is looking for.
+            if let (None, Some(sender)) = (self.directory().cluster_id.get(), intro.sender) {
+                self.directory().learn(sender);
+            }
             return Err("is now another node".into());
         }
         if self.directory().cluster_id.get().is_none() {

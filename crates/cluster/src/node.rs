@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, mpsc, watch},
     task::JoinSet,
-    time::MissedTickBehavior,
+    time::{Instant, MissedTickBehavior},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -39,6 +39,7 @@ pub struct Node {
     pub bootstrap_size: Option<usize>,
     pub replace_after: Duration,
     pub rules: u32,
+    pub started: Instant,
     pub folder: Folder,
     pub identity: Mutex<Identity>,
 
@@ -116,6 +117,7 @@ impl Node {
             bootstrap_size: peering.and_then(|peering| peering.bootstrap_size),
             replace_after: options.replace_after.unwrap_or(REPLACE_AFTER),
             rules: options.rules,
+            started: Instant::now(),
             folder: dir.folder.clone(),
             identity: Mutex::new(identity),
             groups,

@@ -54,7 +54,8 @@ pub fn verify(backup: impl Read, name: &str) -> io::Result<Vec<u16>> {
 
 /// Whether the bytes begin as a backup does. Blocks.
 pub fn is_backup(bytes: impl Read) -> bool {
-    Reader::new(bytes, "").is_ok()
+    let first = Reader::new(bytes, "").ok().and_then(|mut pairs| pairs.next()?.ok());
+    first.is_some_and(|(key, _)| key.len() == size_of::<u16>())
 }
 
 /// One group's snapshot within a backup.

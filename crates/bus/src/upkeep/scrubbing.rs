@@ -20,16 +20,21 @@ const EXPIRED_WAIT_MAX: Duration = Duration::from_secs(24 * 60 * 60);
 const EXPIRED_ROWS_MIN: u64 = 10_000;
 
 pub async fn run(node: &Node) {
+    let mut shards: Vec<_> = GroupId::all().skip(1).map(|group| (group, Instant::now())).collect();
     loop {
-        let began = Instant::now();
-        for group in GroupId::all().skip(1) {
-            if let Err(error) = scrub_if_due(node, group).await {
-                tracing::warn!(%group, %error, "cannot remove erased rows from the disk yet");
-                sleep(RETRY_PAUSE).await;
-            }
+        sleep(TICK).await;
+        for (group, not_before) in shards.iter_mut().filter(|(_, at)| *at <= Instant::now()) {
+            let began = Instant::now();
+            let pause = match scrub_if_due(node, *group).await {
+                // However often a shard's rows are redacted, its scrubs take only half of the time.
+                Ok(()) => began.elapsed(),
+                Err(error) => {
+                    tracing::warn!(%group, %error, "cannot remove erased rows from the disk yet");
+                    RETRY_PAUSE
+                }
+            };
+            *not_before = Instant::now() + pause;
         }
-        // However often rows are redacted, scrubs take only half of the time.
-        sleep(TICK.max(began.elapsed())).await;
     }
 }
 

@@ -28,6 +28,8 @@ use crate::{
 /// Rounds start this often, and slow down while nothing changes.
 const PAUSE_MIN: Duration = Duration::from_millis(50);
 const PAUSE_MAX: Duration = Duration::from_secs(2);
+/// A node that is its own only seed has nobody to ask, but its old peers call it within this time.
+const OLD_CLUSTER_WAIT: Duration = Duration::from_secs(3);
 const JOIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// An obstacle is logged when it changes, but no more often than the first of these, and again
 /// after the second.
@@ -128,6 +130,12 @@ impl Node {
             Some(&cluster_id) => Ok((cluster_id, None)),
             None if self.folder.is_replicated() => {
                 Err("waiting for a seed that belongs to this node's cluster".into())
+            }
+            None if answers.keys().all(|&id| id == self.id)
+                && self.bootstrap_size == Some(1)
+                && self.started.elapsed() < OLD_CLUSTER_WAIT =>
+            {
+                Err("waiting for a call from an earlier cluster before founding one".into())
             }
             None => {
                 let own = self.greeting();

@@ -119,13 +119,24 @@ impl<F: FileSystem + 'static> EngineDisk<F> {
         fs::create_dir_all(folder)?;
         let space = Space::new(folder);
         space.check();
+        let newest = newest_files(folder)?;
         let engine = guarded(|| Engine::open_with_file_system(config, file_system))?;
         let has_vote = |group: &u64| engine.get(*group, name(Key::Vote)).is_some();
         let found = Extent {
             batches: number(&engine, OWN_GROUP, BATCHES_KEY).unwrap_or(0),
             voters: GroupId::all().map(|id| id.0.into()).filter(has_vote).map(|id| 1 << id).sum(),
         };
-        let witness = Witness::open(folder, must_exist, found)?;
+        let witness = match Witness::open(folder, must_exist, found) {
+            Ok(witness) => witness,
+            Err(loss) => {
+                drop(engine);
+                return newest
+                    .into_iter()
+                    .try_for_each(|(path, bytes)| fs::write(path, bytes))
+                    .and(Err(loss));
+            }
+        };
+        drop(newest);
 
         let is_full = space.is_full.subscribe();
         let (appending, is_closing) = Default::default();
@@ -229,6 +240,15 @@ impl<F: FileSystem> Drop for Threads<F> {
         self.files.is_closing.store(true, Ordering::Relaxed);
         self.running.drain(..).for_each(|thread| drop(thread.join()));
     }
+}
+
+/// A replay cuts these at the first bad checksum. If that was not a torn write, they are put back.
+fn newest_files(folder: &Path) -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
+    let paths: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
+    let newest =
+        |kind| paths.iter().filter(|path| path.extension().is_some_and(|it| it == kind)).max();
+    let read = |path: &PathBuf| Ok((path.clone(), fs::read(path)?));
+    ["raftlog", "rewrite"].into_iter().filter_map(newest).map(read).collect()
 }
 
 fn read_all<F: FileSystem>(Files { engine, .. }: &Files<F>, queue: &mpsc::Receiver<Read>) {

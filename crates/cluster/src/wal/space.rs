@@ -15,8 +15,8 @@ use tokio::sync::watch;
 
 /// The disk is full with less than this free, or an eighth of a small one.
 const FREE_BYTES_MIN: u64 = 64 << 20;
-/// As a part of the above.
-const RESERVE_DIVISOR: u64 = 8;
+/// Enough for a start, in which each group's sled takes half a MiB. Never more than the above.
+const RESERVE_BYTES: u64 = 8 << 20;
 
 pub struct Space {
     folder: PathBuf,
@@ -43,10 +43,10 @@ impl Space {
         let is_stalled = self.is_stalled.lock();
         let Ok(disk) = fs2::statvfs(&self.folder) else { return };
         let free_min = FREE_BYTES_MIN.min(disk.total_space() / 8);
-        let (reserve, reserve_bytes) = (self.folder.join("reserve"), free_min / RESERVE_DIVISOR);
+        let (reserve, reserve_bytes) = (self.folder.join("reserve"), free_min.min(RESERVE_BYTES));
         let was_full = *self.is_full.borrow();
         // The margin keeps the reserve's own size from flipping the state back and forth.
-        let needed = if was_full { free_min + 3 * reserve_bytes } else { free_min };
+        let needed = if was_full { free_min + reserve_bytes * 3 / 2 } else { free_min };
         let is_full = *is_stalled || disk.available_space() < needed;
         if is_full {
             let _ = fs::remove_file(reserve);

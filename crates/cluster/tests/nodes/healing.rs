@@ -140,3 +140,21 @@ async fn a_newer_format_is_refused() {
     fs::write(site.folder(0).join("node.json"), r#"{"format": 99}"#).unwrap();
     assert!(matches!(site.try_start(0).await, Err(StartError::NewerFormat { found: 99, .. })));
 }
+
+#[tokio::test]
+async fn a_wiped_founder_that_is_its_own_only_seed_rejoins() {
+    let mut site = Site::new(3).await;
+    let founder = site.peering(0).listen.to_string();
+    for index in 0..3 {
+        site.peering(index).seeds = vec![founder.clone()];
+        site.peering(index).bootstrap_size = (index == 0).then_some(1);
+    }
+    site.start(0..3).await;
+    let id = site.settle().await.cluster_id;
+    site.write(1).await;
+    site.stop([0]).await;
+    std::fs::remove_dir_all(site.folder(0)).unwrap();
+    site.start([0]).await;
+    assert_eq!(site.settle().await.cluster_id, id);
+    site.verify().await;
+}

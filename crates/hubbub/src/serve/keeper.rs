@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use hubbub_bus::{Bus, Options, StartError};
+use hubbub_model::Error;
 use hubbub_server::HttpOptions;
 use tokio::net::TcpListener;
 use tokio::sync::SetOnce;
@@ -14,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 /// This many runs in a row that fail this soon show that a new start does not help.
 const SHORT_RUNS_MAX: u32 = 5;
 const SHORT_RUN: Duration = Duration::from_secs(10);
+const SLOW_START: Duration = Duration::from_secs(2);
 const FULL_DISK_PAUSE: Duration = Duration::from_secs(2);
 
 /// Serves until `stop` is cancelled. `ready` is set when the node can first serve.
@@ -25,7 +27,15 @@ pub async fn run(
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
     let (address, mut short_runs) = (listener.local_addr()?, 0);
-    while let Some(bus) = start(&options, stop).await? {
+    loop {
+        let (socket, started) = (listener.into_std()?, CancellationToken::new());
+        listener = TcpListener::from_std(socket.try_clone()?)?;
+        let stand_in = stand_in(TcpListener::from_std(socket)?, http.clone(), started.clone());
+        let starting = async {
+            let _tell = started.drop_guard();
+            start(&options, stop).await
+        };
+        let (Some(bus), _) = tokio::try_join!(starting, stand_in)? else { break };
         tracing::info!("node {} is listening on http://{address}", bus.node_name());
         let (began, stop_http) = (Instant::now(), CancellationToken::new());
         let server = tokio::spawn(hubbub_server::serve(
@@ -60,8 +70,21 @@ pub async fn run(
     Ok(())
 }
 
+async fn stand_in(
+    listener: TcpListener,
+    http: HttpOptions,
+    started: CancellationToken,
+) -> anyhow::Result<()> {
+    // Through a usual start, callers just wait in the backlog.
+    started.run_until_cancelled(tokio::time::sleep(SLOW_START)).await;
+    let why = Error::unavailable(
+        "This node is checking its files, or waiting for room on its disk. Retry.",
+    );
+    Ok(hubbub_server::serve_unready(listener, why, http, started).await?)
+}
+
 /// Waits for as long as the disk is too full to start on. `None` if stopped meanwhile.
-async fn start(options: &Options, stop: &CancellationToken) -> Result<Option<Bus>, StartError> {
+async fn start(options: &Options, stop: &CancellationToken) -> anyhow::Result<Option<Bus>> {
     while !stop.is_cancelled() {
         match Bus::start(options.clone()).await {
             Err(StartError::Storage { path, cause })
@@ -70,7 +93,7 @@ async fn start(options: &Options, stop: &CancellationToken) -> Result<Option<Bus
                 tracing::error!("waiting for room on the disk of {}", path.display());
                 stop.run_until_cancelled(tokio::time::sleep(FULL_DISK_PAUSE)).await;
             }
-            started => return started.map(Some),
+            started => return Ok(Some(started?)),
         }
     }
     Ok(None)

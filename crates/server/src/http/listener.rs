@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
+use axum::routing::get;
 use axum::serve::Listener;
 use hubbub_bus::Bus;
 use hubbub_model::Error;
@@ -18,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use tower::Service as _;
 
 use super::reply::Refusal;
-use super::{HttpOptions, router};
+use super::{HttpOptions, health, router};
 
 const HEADER_BYTES_MAX: usize = 64 << 10;
 /// Past the limit, this many connections at a time are told why. Any more are just closed.
@@ -30,12 +31,32 @@ const STOP_WAIT: Duration = Duration::from_secs(6);
 /// Serves HTTP/1.1 until `stop` is cancelled, then finishes the requests that have begun.
 /// Call [`Bus::drain`] first, which ends those that wait for rows.
 pub async fn serve(
-    mut listener: TcpListener,
+    listener: TcpListener,
     bus: Bus,
     options: HttpOptions,
     stop: CancellationToken,
 ) -> io::Result<()> {
-    let service = Service::new(router(bus, &options), options.read_timeout);
+    serve_routes(listener, router(bus, &options), options, stop).await
+}
+
+/// Stands in for a node that is slow to start: `/healthz` answers, and all else is `unavailable`.
+pub async fn serve_unready(
+    listener: TcpListener,
+    why: Error,
+    options: HttpOptions,
+    stop: CancellationToken,
+) -> io::Result<()> {
+    let routes = refusing(why).route("/healthz", get(health));
+    serve_routes(listener, routes, options, stop).await
+}
+
+async fn serve_routes(
+    mut listener: TcpListener,
+    routes: Router,
+    options: HttpOptions,
+    stop: CancellationToken,
+) -> io::Result<()> {
+    let service = Service::new(routes, options.read_timeout);
     let mut refusal = Service::new(full(options.connections_max), TURNED_AWAY_TIMEOUT);
     refusal.http.keep_alive(false);
 
@@ -59,9 +80,12 @@ pub async fn serve(
 }
 
 fn full(connections_max: usize) -> Router {
-    let error = Error::unavailable(format!(
+    refusing(Error::unavailable(format!(
         "The node has its limit of {connections_max} connections. Retry, or use another node."
-    ));
+    )))
+}
+
+fn refusing(error: Error) -> Router {
     Router::new().fallback(async move || Refusal::from(error))
 }
 

@@ -22,7 +22,7 @@ use hubbub_model::Error;
 
 use self::body::BodyReader;
 use self::hosts::Hosts;
-pub use self::listener::serve;
+pub use self::listener::{serve, serve_unready};
 use self::reply::Refusal;
 
 #[derive(Debug, Clone)]
@@ -61,11 +61,15 @@ pub fn router(bus: Bus, options: &HttpOptions) -> Router {
         .route("/api/tools/{name}", post(rest::call_tool))
         .route("/api/messages", get(rest::check_messages).post(rest::send))
         .route("/api/backup", get(rest::backup))
-        .route("/healthz", get(async || "ok\n"))
+        .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
         .with_state(Arc::new(shared))
+}
+
+async fn health() -> &'static str {
+    "ok\n"
 }
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> Response {

@@ -39,7 +39,15 @@ impl<S: State> Replica<S> {
                 held.database.delete_others(&[SCRUBBED_FILE])?;
                 (held, progress)
             }
-            Err(newer) if newer.kind() == io::ErrorKind::Unsupported => return Err(newer),
+            // A newer format, or no room: a rebuild would only do harm.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::Unsupported | io::ErrorKind::StorageFull
+                ) =>
+            {
+                return Err(error);
+            }
             unusable => {
                 let reason = unusable.map_or_else(|error| error.to_string(), |_| "stale".into());
                 if state_folder.exists() {
