@@ -74,3 +74,14 @@ fn a_leader_that_is_cut_off_tells_the_truth_and_serves_no_stale_read() {
     kim.send(doubtful);
     assert_eq!(bodies(&bob.pull()), ["news", "doubtful"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_leader_that_nobody_can_call_hands_over() {
+    let cluster = Cluster::proxied().started();
+    let leader = cluster.leader("default");
+    let others = [1, 2].map(|step| (leader + step) % 3);
+    let kim = cluster.nodes[others[0]].agent("kim", "lead");
+    cluster.network().cut(others.map(|from| Cut::Calls { from, to: leader }));
+    eventually("the others take writes", || kim.call("send", json!({"body": "hi"})).is_ok());
+}

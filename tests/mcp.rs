@@ -133,14 +133,15 @@ fn a_call_gets_the_same_answer_by_the_shortcut_and_through_rmcp() {
 fn the_core_tools_are_few_small_and_safe_to_run_unattended() {
     let tools = tools(&Node::start());
     let names = "join leave whoami list_peers list_rooms create_room project_create send \
-                 pull_messages check_messages";
+                 pull_messages check_messages search_messages task_feed reserve_paths \
+                 release_paths file_upload file_read";
     assert_eq!(column(&tools, "name").join(" "), names);
     let size = |tool: &Value| {
         let schema = tool["inputSchema"].to_string();
         text(&tool["name"]).len() + text(&tool["description"]).len() + schema.len()
     };
     let bytes: usize = items(&tools).iter().map(size).sum();
-    assert!(bytes <= 6500, "every agent would pay for {bytes} bytes");
+    assert!(bytes <= 11_000, "every agent would pay for {bytes} bytes");
     for tool in items(&tools) {
         let hints = &tool["annotations"];
         assert_eq!([&hints["destructiveHint"], &hints["openWorldHint"]], [false, false]);
@@ -195,7 +196,7 @@ fn the_url_gives_defaults_and_a_mistake_in_it_is_refused() {
         ("agnet", "a", "`agent`"),
         ("agent", "a+b", "a-b"),
         ("project", "default", "twice"),
-        ("tools", "cor", "core or all"),
+        ("tools", "cor", "core, catalog or all"),
     ] {
         assert_mentions(
             &mcp.with(name, value).fails("join", json!({}), "invalid_argument"),

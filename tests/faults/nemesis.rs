@@ -113,6 +113,7 @@ impl Nemesis {
             Fault::OneWay => {
                 let (leader, kind) =
                     (self.node_that_is(Role::Leader), self.random.random_range(0..4));
+                eprintln!("  of kind {kind}");
                 let cuts = self.nodes_but(leader).into_iter().map(|other| match kind {
                     0 => Cut::Bytes { from: leader, to: other },
                     1 => Cut::Bytes { from: other, to: leader },

@@ -8,7 +8,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use hubbub_cluster::{Cluster, DataDir, Handler};
-use hubbub_model::ops::Common;
+use hubbub_model::file::FileId;
+use hubbub_model::ops::{Common, FileInfo};
 use hubbub_model::{Connection, Limits, Result};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -18,7 +19,10 @@ use crate::front::Call;
 use crate::leader::{Leader, Sites};
 use crate::node::Node;
 use crate::replicas::Replicas;
-use crate::{Caller, ClusterOptions, Options, Perform, StartError, admin_token, backup, upkeep};
+use crate::{
+    Caller, ClusterOptions, Download, FileAccess, Options, Perform, StartError, admin_token,
+    backup, upkeep,
+};
 
 const READY_POLL: Duration = Duration::from_millis(20);
 /// Raised whenever a command would apply differently. See [`Cluster::rules`].
@@ -38,7 +42,7 @@ pub(crate) struct Running {
 impl Bus {
     /// Opens the data folder and starts the node. It serves once it is [`ready`](Self::ready).
     pub async fn start(options: Options) -> Result<Self, StartError> {
-        let Options { data_dir, cluster, limits, admin_token } = options;
+        let Options { data_dir, cluster, admin_token, .. } = options.clone();
         let failed = |cause: io::Error| StartError::Storage { path: data_dir.clone(), cause };
         let cluster = ClusterOptions { rules: RULES, ..cluster };
         let sites = Arc::<Sites>::default();
@@ -51,7 +55,7 @@ impl Bus {
                 started => break (started?, replicas),
             }
         };
-        let node = Arc::new(Node::new(cluster, replicas, limits));
+        let node = Arc::new(Node::new(cluster, replicas, &options));
         let stop_on_drop = node.stopping.clone().drop_guard();
         let leader = Leader::start(node.clone(), sites).await.map_err(failed)?;
         node.cluster.serve(Arc::downgrade(&leader) as Weak<dyn Handler>);
@@ -60,7 +64,9 @@ impl Bus {
 
         let until_stop = || CancellationToken::clone(&node.stopping);
         tasks.spawn(leader.clone().run(until_stop()));
-        tasks.spawn(until_stop().run_until_cancelled_owned(upkeep::run(node.clone())));
+        tasks.spawn(
+            until_stop().run_until_cancelled_owned(upkeep::run(node.clone(), leader.clone())),
+        );
         let first_start = admin_token::settle(node.clone(), data_dir, admin_token);
         tasks.spawn(until_stop().run_until_cancelled_owned(first_start));
         tasks.close();
@@ -77,6 +83,11 @@ impl Bus {
     /// Whether the node can serve reads and writes, or why not.
     pub fn readiness(&self) -> Result<(), String> {
         self.0.node.readiness()
+    }
+
+    /// Whether it has begun to stop. No call waits then.
+    pub fn is_stopping(&self) -> bool {
+        self.0.node.draining.is_cancelled()
     }
 
     pub fn limits(&self) -> &Limits {
@@ -104,6 +115,23 @@ impl Bus {
         }
         Limits::check_label("idempotency_key", common.idempotency_key.as_deref())?;
         operation.perform(Call { node: &self.0.node, caller, common }).await
+    }
+
+    /// A committed file, whose bytes can then be read.
+    pub async fn open_file(&self, id: FileId, access: FileAccess<'_>) -> Result<Download> {
+        Download::open(&self.0.node, id, access).await
+    }
+
+    /// Stores the bytes of a begun upload. `signature` is that of its `put_url`, and `size` what the
+    /// sender says that it will send.
+    pub async fn put_file(
+        &self,
+        id: FileId,
+        signature: &str,
+        size: Option<u64>,
+        bytes: BoxStream<'_, Result<Bytes>>,
+    ) -> Result<FileInfo> {
+        crate::front::put(&self.0.node, id, signature, size, bytes).await
     }
 
     /// The bytes of a backup of the whole cluster, for [`restore`](crate::restore). Needs `admin`.

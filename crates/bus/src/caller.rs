@@ -128,7 +128,7 @@ mod tests {
             token: TokenId(1),
             account: AccountId(1),
             name: "kim".parse().unwrap(),
-            scopes: Scope::ALL.into_iter().collect(),
+            scopes: Scope::ALL.iter().copied().collect(),
             pinned_agent: pin.map(|pin| pin.parse().unwrap()),
             connection,
         }

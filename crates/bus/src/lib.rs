@@ -4,18 +4,23 @@
 //! A call has two halves. `front` runs on the node that the caller reached: it checks the token and
 //! the limits, works out who is speaking, and sends a `request` to the leader of the project's
 //! shard. `leader` runs there, and serves it through the project's room and cursor actors.
-//! `upkeep` is what a node does unasked.
+//! `upkeep` is what a node does unasked. Beside each shard's state lie the `blobs` of its files and
+//! its `search` index.
 
 mod admin_token;
+mod background;
 mod backup;
+mod blobs;
 mod bus;
 mod caller;
 mod front;
+mod hosted;
 mod leader;
 mod node;
 mod options;
 mod replicas;
 mod request;
+mod search;
 #[cfg(test)]
 mod tests;
 mod upkeep;
@@ -24,7 +29,7 @@ pub use admin_token::ADMIN_TOKEN_FILE;
 pub use backup::{is_backup, restore, verify_backup};
 pub use bus::Bus;
 pub use caller::Caller;
-pub use front::Perform;
+pub use front::{Download, FileAccess, Perform};
 pub use hubbub_cluster::{Options as ClusterOptions, Peering, StartError};
 pub use options::Options;
 

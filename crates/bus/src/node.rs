@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use hubbub_cluster::{CallError, Cluster, GroupId};
+use hubbub_model::file::Cap;
 use hubbub_model::{CursorKind, CursorSeal, Error, Limits, ProjectId, RequestIds, Result};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
 use tokio_util::sync::CancellationToken;
 
+use crate::Options;
+use crate::blobs::Drafts;
 use crate::replicas::Replicas;
 
 /// With the 2 s for which a node stays fresh, this keeps a cut-off node's answer under 5 s.
@@ -17,6 +20,9 @@ pub struct Node {
     pub cluster: Cluster,
     pub replicas: Replicas,
     pub limits: Limits,
+    pub file_caps: Vec<Cap>,
+    pub index_on_demand: bool,
+    pub drafts: Drafts,
     /// One origin per group, so that a slow group does not hold back the others' floors.
     pub request_ids: Vec<Mutex<RequestIds>>,
     /// Set once the cluster has an admin, and this node has written its token file.
@@ -29,13 +35,16 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(cluster: Cluster, replicas: Replicas, limits: Limits) -> Self {
+    pub fn new(cluster: Cluster, replicas: Replicas, options: &Options) -> Self {
         let request_ids = GroupId::all().map(|_| RequestIds::new(rand::random()).into()).collect();
         let (initialized, failure, suspicion, draining, stopping) = Default::default();
         Self {
             cluster,
             replicas,
-            limits,
+            limits: options.limits,
+            file_caps: options.file_caps.clone(),
+            index_on_demand: options.index_on_demand,
+            drafts: Drafts::default(),
             request_ids,
             initialized,
             failure,
@@ -51,6 +60,10 @@ impl Node {
         }
         self.cluster.readiness()?;
         self.initialized.get().copied().ok_or_else(|| "the admin account is being made".into())
+    }
+
+    pub fn leads(&self, group: GroupId) -> bool {
+        self.cluster.group(group).leadership().borrow().is_some()
     }
 
     /// Afterwards this node knows of every account, token and project acknowledged before.

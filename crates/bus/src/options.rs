@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use hubbub_model::Limits;
+use hubbub_model::file::Cap;
 
 use crate::ClusterOptions;
 
@@ -14,6 +15,10 @@ pub struct Options {
     /// By default the node is a cluster of one, and opens no port.
     pub cluster: ClusterOptions,
     pub limits: Limits,
+    /// Limits for files of some media types.
+    pub file_caps: Vec<Cap>,
+    /// Rows are indexed only when someone searches. That saves work, and a first search waits.
+    pub index_on_demand: bool,
     /// The admin's token, if this is the first start. Without it, one is minted into
     /// [`ADMIN_TOKEN_FILE`](crate::ADMIN_TOKEN_FILE).
     pub admin_token: Option<String>,
@@ -21,8 +26,8 @@ pub struct Options {
 
 impl Options {
     pub fn new(data_dir: impl Into<PathBuf>) -> Self {
-        let (cluster, limits) = Default::default();
-        Self { data_dir: data_dir.into(), cluster, limits, admin_token: None }
+        let (cluster, limits, file_caps, index_on_demand, admin_token) = Default::default();
+        Self { data_dir: data_dir.into(), cluster, limits, file_caps, index_on_demand, admin_token }
     }
 }
 

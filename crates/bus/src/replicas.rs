@@ -1,16 +1,18 @@
-//! This node's copy of every group's state, as the cluster drives it.
+//! This node's copy of every group's state.
 
-use std::io::{self, Read};
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
-use hubbub_cluster::{DataDir, GroupId, Machine, Mark, StagedSnapshot};
-use hubbub_store::{Control, Replica, Shard, Staged, State};
+use hubbub_cluster::{DataDir, GroupId, Machine};
+use hubbub_store::blobs::Blobs;
+use hubbub_store::{Control, Replica, Shard, State};
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
 
+use crate::hosted::{Around, Hosted};
 use crate::leader::Sites;
+use crate::search::SearchIndex;
 
 /// Some work on a replica, as written for the control group and for a shard.
 pub type Visit = (fn(&Replica<Control>) -> io::Result<()>, fn(&Replica<Shard>) -> io::Result<()>);
@@ -19,19 +21,35 @@ pub type Visit = (fn(&Replica<Control>) -> io::Result<()>, fn(&Replica<Shard>) -
 pub struct Replicas {
     pub control: Arc<Replica<Control>>,
     shards: Arc<[Arc<Replica<Shard>>]>,
+    annexes: Arc<[Arc<Annex>]>,
     /// Changes when a token or a member may have lost access.
     pub access_changes: watch::Sender<()>,
     pub checkpoint_due: Arc<Notify>,
+}
+
+/// What a shard keeps outside its state machine.
+pub struct Annex {
+    pub blobs: Blobs,
+    pub search: SearchIndex,
+}
+
+impl Annex {
+    fn open(groups: &Path, group: GroupId) -> io::Result<Arc<Self>> {
+        let blobs = Blobs::open(&folder(groups, "files", group))?;
+        Ok(Arc::new(Self { blobs, search: SearchIndex::new(folder(groups, "search", group)) }))
+    }
 }
 
 impl Replicas {
     /// Blocks.
     pub fn open(dir: &DataDir) -> io::Result<Self> {
         let folder = &dir.groups_path();
-        let shards = GroupId::all().skip(1).map(|group| open(folder, group));
         Ok(Self {
             control: open(folder, GroupId::CONTROL)?,
-            shards: shards.collect::<Result<_, _>>()?,
+            shards: GroupId::shards().map(|group| open(folder, group)).collect::<Result<_, _>>()?,
+            annexes: GroupId::shards()
+                .map(|it| Annex::open(folder, it))
+                .collect::<Result<_, _>>()?,
             access_changes: watch::Sender::default(),
             checkpoint_due: Arc::default(),
         })
@@ -41,12 +59,14 @@ impl Replicas {
         &self.shards[group.index() - 1]
     }
 
+    pub fn annex(&self, group: GroupId) -> &Arc<Annex> {
+        &self.annexes[group.index() - 1]
+    }
+
     pub fn machines(&self, sites: &Arc<Sites>) -> Vec<Arc<dyn Machine>> {
-        let changes = self.access_changes.clone();
-        let control = self.machine(&self.control, move |_| changes.send_replace(()));
-        let shards = self.shards.iter().map(|shard| {
-            let sites = Arc::downgrade(sites);
-            self.machine(shard, move |notices| _ = sites.upgrade().map(|all| all.announce(notices)))
+        let control = self.machine(&self.control, self.access_changes.clone());
+        let shards = GroupId::shards().map(|group| {
+            self.machine(self.shard(group), (Arc::downgrade(sites), self.annex(group).clone()))
         });
         [control].into_iter().chain(shards).collect()
     }
@@ -54,10 +74,10 @@ impl Replicas {
     fn machine<S: State>(
         &self,
         replica: &Arc<Replica<S>>,
-        announce: impl Fn(&[S::Notice]) + Send + Sync + 'static,
+        around: impl Around<S>,
     ) -> Arc<dyn Machine> {
         let checkpoint_due = self.checkpoint_due.clone();
-        Arc::new(Hosted { replica: replica.clone(), announce, checkpoint_due })
+        Arc::new(Hosted { replica: replica.clone(), around, checkpoint_due })
     }
 
     /// Breaks off long work on the files.
@@ -81,74 +101,19 @@ impl Replicas {
     }
 }
 
+fn folder(groups: &Path, kind: &str, group: GroupId) -> PathBuf {
+    groups.join(kind).join(group.to_string())
+}
+
 fn open<S: State>(groups: &Path, group: GroupId) -> io::Result<Arc<Replica<S>>> {
-    let folder = |kind: &str| groups.join(kind).join(group.to_string());
-    Replica::open(&folder("state"), &folder("snapshots")).map(Arc::new)
+    Replica::open(&folder(groups, "state", group), &folder(groups, "snapshots", group))
+        .map(Arc::new)
 }
 
 /// A shard that wakes nobody.
 #[cfg(test)]
 pub fn lone_shard(folder: &Path) -> io::Result<Arc<dyn Machine>> {
     let replica = open::<Shard>(folder, GroupId(1))?;
-    Ok(Arc::new(Hosted { replica, announce: |_: &[_]| {}, checkpoint_due: Arc::default() }))
-}
-
-struct Hosted<S, F> {
-    replica: Arc<Replica<S>>,
-    announce: F,
-    checkpoint_due: Arc<Notify>,
-}
-
-fn raft_mark(hubbub_store::Mark { index, bytes }: hubbub_store::Mark) -> Mark {
-    Mark { index, bytes }
-}
-
-impl<S: State, F: Fn(&[S::Notice]) + Send + Sync + 'static> Machine for Hosted<S, F> {
-    fn mark(&self) -> Option<Mark> {
-        self.replica.mark().map(raft_mark)
-    }
-
-    fn may_block(&self, commands: &[Bytes]) -> bool {
-        self.replica.may_block(commands)
-    }
-
-    fn apply(&self, commands: &[Bytes], Mark { index, bytes }: Mark) -> io::Result<Vec<Bytes>> {
-        let applied = self.replica.apply(commands, hubbub_store::Mark { index, bytes })?;
-        if !applied.notices.is_empty() {
-            (self.announce)(&applied.notices);
-        }
-        if self.replica.is_checkpoint_due() {
-            self.checkpoint_due.notify_one();
-        }
-        Ok(applied.outcomes)
-    }
-
-    fn take_snapshot(&self) -> io::Result<Option<Mark>> {
-        Ok(self.replica.take_snapshot()?.map(raft_mark))
-    }
-
-    fn snapshot_mark(&self) -> Option<Mark> {
-        self.replica.snapshot_mark().map(raft_mark)
-    }
-
-    fn read_snapshot(&self) -> io::Result<Option<(Mark, Box<dyn Read + Send>)>> {
-        let snapshot = self.replica.read_snapshot()?;
-        Ok(snapshot.map(|(mark, stream)| (raft_mark(mark), Box::new(stream) as _)))
-    }
-
-    fn stage_snapshot(&self, stream: &mut dyn Read) -> io::Result<Box<dyn StagedSnapshot>> {
-        Ok(Box::new(Arrived(self.replica.clone(), self.replica.stage_snapshot(stream)?)))
-    }
-
-    fn clear(&self) -> io::Result<()> {
-        self.replica.clear()
-    }
-}
-
-struct Arrived<S>(Arc<Replica<S>>, Staged);
-
-impl<S: State> StagedSnapshot for Arrived<S> {
-    fn install(self: Box<Self>) -> io::Result<()> {
-        self.0.install(self.1)
-    }
+    let around = (std::sync::Weak::new(), Annex::open(folder, GroupId(1))?);
+    Ok(Arc::new(Hosted { replica, around, checkpoint_due: Arc::default() }))
 }

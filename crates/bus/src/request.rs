@@ -1,12 +1,17 @@
 //! What the caller's node sends to a group's leader, and the sending of it.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use hubbub_cluster::{CallOptions, GroupId};
-use hubbub_model::ops::{CreateRoom, Join, Leave, SendMessage};
-use hubbub_model::{Error, Name, PageSize, ProcessId, RequestId, RequestIds, Result};
-use hubbub_store::shard::{HistoryQuery, ProjectRef, Voice};
+use hubbub_model::file::FileId;
+use hubbub_model::ops::{CreateRoom, Join, Leave, Selection, SendMessage};
+use hubbub_model::{
+    AgentRef, Error, Name, PageSize, ProcessId, RequestId, RequestIds, Result, Seat,
+};
+use hubbub_store::blobs::BlobId;
+use hubbub_store::shard::{File, HistoryQuery, Paths, ProjectRef, Since, Terms, Voice};
 use hubbub_store::{Envelope, IdempotencyKey, State, codec, control};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -20,25 +25,84 @@ use crate::now;
 const CALL_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "the large one is the send, which most are")]
 pub enum Request {
     Control(Once, control::Command),
     Shard(ProjectRef, Voice, Ask),
+    /// For the bearer of a signed URL.
+    AnyFile(ProjectRef, FileId),
+    /// With the hash of its bytes.
+    FileStored(ProjectRef, FileId, String),
+    /// Which of these no file has, nor is about to.
+    Unneeded(ProjectRef, Vec<BlobId>),
+    /// A page of the shard's blobs, in order, after this one.
+    Blobs(Option<BlobId>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "the large one is the send, which most are")]
 pub enum Ask {
     Send(Once, SendMessage),
-    Join { once: Once, arguments: Join, process: Option<ProcessId>, may_create_rooms: bool },
+    Join {
+        once: Once,
+        arguments: Join,
+        process: Option<ProcessId>,
+        may_create_rooms: bool,
+    },
     Leave(Once, Leave, Option<ProcessId>),
     CreateRoom(Once, CreateRoom),
     Redact(Once, u64),
-    Pull { cursor: Option<String>, size: PageSize, process: Option<ProcessId> },
-    Attend { cursor: Option<String>, process: Option<ProcessId> },
+    Pull {
+        cursor: Option<String>,
+        size: PageSize,
+        process: Option<ProcessId>,
+    },
+    Attend {
+        cursor: Option<String>,
+        process: Option<ProcessId>,
+    },
     History(HistoryQuery),
-    Row { room: Option<Name>, seq: u64, offset: usize, size: PageSize },
-    Peers { room: Option<Name>, first_id: u64, limit: usize },
-    Rooms { first_id: u64, limit: usize },
-    Whoami { limit: usize },
+    Row {
+        room: Option<Name>,
+        seq: u64,
+        offset: usize,
+        size: PageSize,
+    },
+    Peers {
+        room: Option<Name>,
+        first_id: u64,
+        limit: usize,
+    },
+    Rooms {
+        first_id: u64,
+        limit: usize,
+    },
+    Whoami {
+        limit: usize,
+    },
+    Tasks {
+        selection: Selection,
+        since: Since,
+        end: u64,
+        limit: usize,
+    },
+    Search {
+        query: String,
+        room: Option<Name>,
+        from: Option<AgentRef>,
+        since: Since,
+        page: Range<usize>,
+    },
+    Reserve(Once, Paths, Terms),
+    Release {
+        once: Once,
+        paths: Paths,
+        force: bool,
+    },
+    HeldElsewhere(Paths, Seat),
+    AddFile(Once, File),
+    CommitFile(Once, FileId),
+    File(FileId),
 }
 
 /// What makes a write apply once, however often it is sent.

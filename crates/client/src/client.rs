@@ -12,12 +12,13 @@ use hubbub_model::{
     RequestIds, Result,
 };
 use parking_lot::Mutex;
+use reqwest::RequestBuilder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::node::Node;
-use crate::retry::{Effect, Failure, MARGIN, Retries};
+use crate::retry::{Effect, Failure, Retries};
 use crate::{Credentials, Token};
 
 /// The project and agent of calls whose arguments name none.
@@ -91,7 +92,7 @@ impl Client {
         writes: bool,
         mut arguments: Object,
     ) -> Result<T> {
-        let Shared { token, requests, .. } = &*self.shared;
+        let requests = &self.shared.requests;
         let effect = match (writes, tool) {
             (false, _) => Effect::Read,
             (true, TokenCreate::NAME) => Effect::WriteOnce,
@@ -108,8 +109,7 @@ impl Client {
                 arguments.insert("wait_ms".to_owned(), (wait.as_millis() as u64).into());
             }
             let node = attempts.node();
-            let mut request =
-                node.post(tool).query(&self.speaker).bearer_auth(token.reveal()).json(&arguments);
+            let mut request = self.authorized(node.post(tool)).json(&arguments);
             if let Some(process) = self.process {
                 request = request.header(PROCESS_HEADER, process.to_string());
             }
@@ -122,20 +122,11 @@ impl Client {
         }
     }
 
-    /// Begins to download a backup of the whole cluster.
-    pub async fn backup(&self) -> Result<Download<'_>> {
-        let mut attempts = self.attempts(Effect::Read);
-        loop {
-            let node = attempts.node();
-            let begun = node.begin(node.get("/api/backup").bearer_auth(self.shared.token.reveal()));
-            let answer = tokio::time::timeout(MARGIN, begun).await.unwrap_or(Err(Failure::Hung));
-            if let Some(reply) = attempts.conclude(answer).await? {
-                return Ok(Download { node, reply });
-            }
-        }
+    pub(crate) fn authorized(&self, request: RequestBuilder) -> RequestBuilder {
+        request.query(&self.speaker).bearer_auth(self.shared.token.reveal())
     }
 
-    fn attempts(&self, effect: Effect) -> Attempts<'_> {
+    pub(crate) fn attempts(&self, effect: Effect) -> Attempts<'_> {
         let shared = &*self.shared;
         let (index, retries) =
             (shared.preferred.load(Relaxed), Retries::new(effect, shared.nodes.len()));
@@ -144,7 +135,7 @@ impl Client {
 }
 
 /// One call's way from node to node.
-struct Attempts<'a> {
+pub(crate) struct Attempts<'a> {
     shared: &'a Shared,
     retries: Retries,
     index: usize,
@@ -153,12 +144,12 @@ struct Attempts<'a> {
 }
 
 impl<'a> Attempts<'a> {
-    fn node(&self) -> &'a Node {
+    pub fn node(&self) -> &'a Node {
         &self.shared.nodes[self.index]
     }
 
     /// `None` means that it is time to try the next node.
-    async fn conclude<T>(&mut self, answer: Result<T, Failure>) -> Result<Option<T>> {
+    pub async fn conclude<T>(&mut self, answer: Result<T, Failure>) -> Result<Option<T>> {
         let Shared { nodes, preferred, reached, .. } = self.shared;
         if !matches!(answer, Err(Failure::Unreached(_))) {
             reached.store(true, Relaxed);
@@ -176,22 +167,6 @@ impl<'a> Attempts<'a> {
         tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
         (self.began, self.has_failed) = (Instant::now(), true);
         Ok(None)
-    }
-}
-
-/// A long reply that is arriving.
-pub struct Download<'a> {
-    node: &'a Node,
-    reply: reqwest::Response,
-}
-
-impl Download<'_> {
-    /// `None` is the end.
-    pub async fn next_chunk(&mut self) -> Result<Option<Vec<u8>>> {
-        self.node.next_chunk(&mut self.reply).await.map_err(|_| {
-            let url = &self.node.url;
-            Error::unavailable(format!("{url} broke off its reply. Its log says why. Try again."))
-        })
     }
 }
 

@@ -19,8 +19,10 @@ pub mod local;
 pub mod login;
 mod node;
 mod retry;
+mod transfer;
 mod url;
 
-pub use client::{Client, Download, Speaker};
+pub use client::{Client, Speaker};
 pub use credentials::{Credentials, Token};
+pub use transfer::Download;
 pub use url::{DEFAULT_ADDRESS, NodeUrl, NodeUrls};

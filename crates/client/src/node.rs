@@ -48,6 +48,18 @@ impl Node {
         self.http.get(format!("{}{route}", self.url))
     }
 
+    pub fn put(&self, route: &str) -> RequestBuilder {
+        self.http.put(format!("{}{route}", self.url))
+    }
+
+    /// Sends a request that may take any time, for as long as the node shows signs of life.
+    pub async fn upload<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
+        tokio::select! {
+            answer = self.exchange(request) => answer,
+            () = self.falls_silent() => Err(Failure::Hung),
+        }
+    }
+
     /// Sends a request that asks the node to wait up to `wait`.
     pub async fn attempt<T: DeserializeOwned>(
         &self,

@@ -13,8 +13,8 @@ use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
 use crate::{
-    CallError, CallOptions, ChangeError, DataDir, Group, GroupId, Handler, Machine, Options,
-    Standing, StartError, Status, blocking,
+    CallError, CallOptions, ChangeError, DataDir, Group, GroupId, Handler, Machine, NodeId,
+    Options, Standing, StartError, Status, Whereabouts, blocking,
     healing::{first, keep_first},
     membership::reconciler,
     net::{Grpc, Secret, Transport},
@@ -100,6 +100,20 @@ impl Cluster {
         options: CallOptions,
     ) -> Result<Bytes, CallError> {
         self.0.node.call_leader(group, Kind::Call, request, options).await
+    }
+
+    /// Runs [`Handler::handle_here`] on one node, once. The caller sets the time limit.
+    pub async fn call_node(
+        &self,
+        node: NodeId,
+        group: GroupId,
+        request: Bytes,
+    ) -> io::Result<Bytes> {
+        self.0.node.call_node(node, group, request).await
+    }
+
+    pub fn whereabouts(&self, group: GroupId) -> Whereabouts {
+        self.0.node.whereabouts(group)
     }
 
     /// # Panics

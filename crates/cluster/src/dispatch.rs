@@ -26,6 +26,15 @@ pub trait Handler: Send + Sync + 'static {
         group: GroupId,
         request: Bytes,
     ) -> BoxFuture<'static, Result<Bytes, Refusal>>;
+
+    /// Answers [`Cluster::call_node`](crate::Cluster::call_node), on any node.
+    fn handle_here(
+        self: Arc<Self>,
+        _: GroupId,
+        _request: Bytes,
+    ) -> BoxFuture<'static, io::Result<Bytes>> {
+        Box::pin(std::future::ready(Err(io::ErrorKind::Unsupported.into())))
+    }
 }
 
 impl Listener for Node {
@@ -66,8 +75,12 @@ impl Listener for Node {
             intro.sender.as_ref(),
         )?;
         let (listener, stopping) = (self.clone(), self.stop.clone().cancelled_owned());
-        let requests =
-            requests.inspect(move |_| listener.directory().hear(peer)).take_until(stopping);
+        let requests = requests
+            .inspect(move |_| {
+                listener.directory().hear(peer);
+                *listener.last_called.lock() = tokio::time::Instant::now();
+            })
+            .take_until(stopping);
         Ok(respond(requests.boxed(), move |frame| self.receive(peer, frame)))
     }
 }
@@ -104,6 +117,8 @@ impl Node {
                     return node.lead(group, kind, frame.payload).await;
                 }
                 Kind::Willing => Ok(encode(&node.host.wants_to_lead())),
+                Kind::Direct => Box::pin(node.answer_here(group.id, frame.payload)).await,
+                Kind::Whole => Ok(encode(&Box::pin(group.is_whole()).await)),
                 Kind::WhoLeads => Ok(encode(&*group.leader.borrow())),
                 Kind::FetchChunk => {
                     let read = async { node.fetches.next_chunk(decode(&frame.payload)?).await };
@@ -160,7 +175,10 @@ impl Node {
             Kind::Change => encoded(self.decide(decode(&request)?).await),
             Kind::Fetch => encoded(self.open_fetch(group).await),
             Kind::ReadIndex => encoded(group.read_index().await),
-            _ => encoded(Ok(group.roster())),
+            _ => {
+                let whole = self.whole_replicas(group).await;
+                encoded(Ok(group.roster().among(&whole)))
+            }
         })
     }
 }

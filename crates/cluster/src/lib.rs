@@ -23,6 +23,7 @@ mod blocking;
 mod cluster;
 mod codec;
 mod data_dir;
+mod direct;
 mod dispatch;
 mod error;
 mod freshness;
@@ -46,6 +47,7 @@ use std::fmt;
 
 pub use cluster::Cluster;
 pub use data_dir::DataDir;
+pub use direct::Whereabouts;
 pub use dispatch::Handler;
 pub use error::{CallError, ChangeError, Refusal, StartError};
 pub use machine::{Machine, Mark, StagedSnapshot};
@@ -72,6 +74,10 @@ impl GroupId {
         (0..=SHARDS).map(Self)
     }
 
+    pub fn shards() -> impl Iterator<Item = Self> + Clone {
+        (1..=SHARDS).map(Self)
+    }
+
     pub fn index(self) -> usize {
         usize::from(self.0)
     }
@@ -84,4 +90,4 @@ impl fmt::Display for GroupId {
 }
 
 /// Random, and kept in the data folder: a node whose disk is wiped comes back as a stranger.
-type NodeId = u64;
+pub type NodeId = u64;

@@ -43,6 +43,12 @@ pub trait Machine: Send + Sync + 'static {
     /// Verifies and syncs a stream from [`read_snapshot`](Self::read_snapshot). Blocks.
     fn stage_snapshot(&self, stream: &mut dyn io::Read) -> io::Result<Box<dyn StagedSnapshot>>;
 
+    /// Whether it has all that its state refers to outside the log. Until it does, the replica does
+    /// not count as caught up. Blocks.
+    fn is_whole(&self) -> bool {
+        true
+    }
+
     /// Forgets the state and the snapshot. Blocks.
     fn clear(&self) -> io::Result<()>;
 }

@@ -40,6 +40,8 @@ pub struct Node {
     pub replace_after: Duration,
     pub rules: u32,
     pub started: Instant,
+    /// When a request last came over a stream that another node had opened.
+    pub last_called: Mutex<Instant>,
     pub folder: Folder,
     pub identity: Mutex<Identity>,
 
@@ -118,6 +120,7 @@ impl Node {
             replace_after: options.replace_after.unwrap_or(REPLACE_AFTER),
             rules: options.rules,
             started: Instant::now(),
+            last_called: Mutex::new(Instant::now()),
             folder: dir.folder.clone(),
             identity: Mutex::new(identity),
             groups,

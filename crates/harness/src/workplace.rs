@@ -33,7 +33,7 @@ impl Workplace {
         Self::at(std::env::current_dir().unwrap_or_default())
     }
 
-    fn at(folder: PathBuf) -> Self {
+    pub(crate) fn at(folder: PathBuf) -> Self {
         // In a linked worktree `.git` is a file.
         let root = folder.ancestors().find(|folder| folder.join(".git").exists());
         let root = root.unwrap_or(&folder).to_owned();
@@ -53,20 +53,25 @@ impl Workplace {
 
     /// The URL of the repository's `origin`, if it has one and git is installed.
     pub async fn remote(&self) -> Option<String> {
-        let output = git_origin(&self.root).output().await.ok()?;
-        let url = String::from_utf8(output.stdout).ok()?;
-        output.status.success().then(|| without_credentials(url.trim()))
+        git(&self.root, &["config", "--get", "remote.origin.url"])
+            .await
+            .map(|url| without_credentials(&url))
     }
 }
 
-fn git_origin(root: &Path) -> tokio::process::Command {
+/// What git prints in a folder, without the last line end, if it succeeds.
+pub async fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     let mut git = tokio::process::Command::new("git");
-    git.args(["config", "--get", "remote.origin.url"]).current_dir(root).stdin(Stdio::null());
-    git
+    // A hook gets this, and it would point git at the hook's repository from any folder.
+    git.env_remove("GIT_DIR");
+    let output =
+        git.args(arguments).current_dir(folder).stdin(Stdio::null()).output().await.ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    output.status.success().then(|| text.trim_end_matches(['\r', '\n']).to_owned())
 }
 
 /// Git takes URLs that no URL parser does, so all up to the last `@` goes, and any query.
-fn without_credentials(remote: &str) -> String {
+pub(crate) fn without_credentials(remote: &str) -> String {
     let (scheme, rest) = remote.split_at(remote.find("://").map_or(0, |at| at + "://".len()));
     let place = rest.rsplit('@').next().unwrap_or_default();
     format!("{scheme}{}", place.split(['?', '#']).next().unwrap_or_default())

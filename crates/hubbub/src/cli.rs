@@ -3,7 +3,8 @@
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    Format, agents, backup, call, cluster, login, members, messages, projects, tokens,
+    Format, agents, backup, call, cluster, files, login, members, messages, projects, reservations,
+    tasks, tokens,
 };
 use crate::{bench, local_cluster, serve};
 
@@ -36,7 +37,7 @@ pub enum Command {
 Environment:
   HUBBUB_PROJECT   The project, in place of `project` in the repository's .hubbub.toml
   HUBBUB_AGENT     The agent of a conversation that has not joined under a name
-  HUBBUB_TOOLS     The toolsets to list: core (the default) or all
+  HUBBUB_TOOLS     The toolsets to list: core (the default), catalog or all
 
 Example:
   claude mcp add hubbub -- hubbub stdio")]
@@ -44,9 +45,19 @@ Example:
     /// Save a cluster's URLs and your token, for the other commands
     Login(login::Arguments),
     /// Send a message
-    Send(messages::Send),
+    Send(Box<messages::Send>),
     /// Print the latest messages, then each new one
     Tail(messages::Tail),
+    /// Find messages by words, identifiers or paths
+    Search(messages::Search),
+    /// Save a file that a message carries
+    Download(files::Download),
+    /// List a project's tasks
+    Tasks(tasks::Arguments),
+    /// End reservations of paths, your own or anyone's
+    Release(reservations::Release),
+    /// Refuse a git commit of paths that an agent elsewhere has reserved
+    Guard(reservations::Guard),
     /// List a project's agents
     Peers(agents::Peers),
     /// List a project's rooms

@@ -6,6 +6,7 @@ mod commands;
 mod exit;
 mod local_cluster;
 mod logging;
+mod progress;
 mod serve;
 mod signals;
 mod terminal;
@@ -13,7 +14,9 @@ mod terminal;
 use std::process::ExitCode;
 
 use cli::{Cli, ClusterCommand, Command};
-use commands::{agents, backup, call, cluster, login, members, messages, projects};
+use commands::{
+    agents, backup, call, cluster, files, login, members, messages, projects, reservations, tasks,
+};
 use tokio::runtime::Builder;
 
 #[global_allocator]
@@ -50,8 +53,13 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Serve(settings) => serve::run(*settings).await,
         Command::Stdio => Ok(hubbub_harness::stdio::serve(hubbub_client::Credentials::find).await?),
         Command::Login(arguments) => login::run(arguments).await,
-        Command::Send(arguments) => messages::send(arguments).await,
+        Command::Send(arguments) => messages::send(*arguments).await,
         Command::Tail(arguments) => messages::tail(arguments).await,
+        Command::Search(arguments) => messages::search(arguments).await,
+        Command::Download(arguments) => files::download(arguments).await,
+        Command::Tasks(arguments) => tasks::run(arguments).await,
+        Command::Release(arguments) => reservations::release(arguments).await,
+        Command::Guard(arguments) => reservations::guard(arguments).await,
         Command::Peers(arguments) => agents::peers(arguments).await,
         Command::Rooms(arguments) => agents::rooms(arguments).await,
         Command::Project(arguments) => projects::project(arguments).await,

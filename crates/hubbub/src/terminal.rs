@@ -110,12 +110,27 @@ pub fn row(row: &Row) -> String {
     if let Some(seq) = row.reply_to {
         let _ = write!(text, " (re {seq})");
     }
+    if let Some(task) = &row.task_id {
+        let act = row.act.map(|act| format!("{act} ")).unwrap_or_default();
+        let assignee = row.assignee.as_ref().map(|it| format!(" to {it}")).unwrap_or_default();
+        let _ = write!(text, " ({act}{task}{assignee})");
+    }
     text.push_str(": ");
     if let Some(subject) = &row.subject {
         let _ = write!(text, "[{}] ", one_line(subject));
     }
-    let body: Vec<_> = row.body.lines().map(|line| escaped(line, &['\t'])).collect();
-    text + &body.join("\n  | ")
+    let body = row.snippet.as_ref().unwrap_or(&row.body);
+    text += &body.lines().map(|line| escaped(line, &['\t'])).collect::<Vec<_>>().join("\n  | ");
+    let pointers = row.subject_ref.iter().chain(&row.refs).cloned();
+    let labels: Vec<_> = pointers.chain(row.tags.iter().map(|tag| format!("#{tag}"))).collect();
+    let files = row
+        .files
+        .iter()
+        .map(|file| format!("file {} {} ({} bytes)", file.id, file.name, file.size));
+    for line in (!labels.is_empty()).then(|| labels.join(" ")).into_iter().chain(files) {
+        let _ = write!(text, "\n  + {}", one_line(&line));
+    }
+    text
 }
 
 #[cfg(test)]

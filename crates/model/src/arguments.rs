@@ -13,9 +13,12 @@ use crate::{Error, Limits, Result};
 const ADDED_BY_HARNESSES: [&str; 1] = ["wait_for_previous"];
 
 /// Words that models reach for, and the arguments that they may mean.
-const SYNONYMS: [(&[&str], &[&str]); 8] = [
+const SYNONYMS: [(&[&str], &[&str]); 11] = [
     (&["to", "recipient", "recipients", "target", "dm"], &["audience"]),
-    (&["message", "text", "content", "msg"], &["body"]),
+    (&["message", "text", "content", "msg"], &["body", "text"]),
+    (&["task", "task_id"], &["task", "task_id"]),
+    (&["tags", "tag"], &["tags_add", "tag"]),
+    (&["attachments", "files", "path"], &["files", "paths"]),
     (&["channel", "channels", "room", "rooms"], &["room", "rooms"]),
     (&["timeout", "timeout_ms", "wait", "wait_seconds"], &["wait_ms"]),
     (&["name", "project"], &["slug", "room", "agent"]),

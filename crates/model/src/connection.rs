@@ -25,6 +25,8 @@ pub struct Connection {
     pub project: Option<Name>,
     pub agent: Option<AgentRef>,
     pub process: Option<ProcessId>,
+    /// The scheme and host by which the caller reached this node, for the URLs that it is given.
+    pub origin: Option<String>,
     /// Set by a client that retries a write by itself.
     pub request: Option<RequestId>,
 }

@@ -26,6 +26,8 @@ pub enum CursorKind {
     Tokens,
     Members,
     Projects,
+    Tasks,
+    Search,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -46,6 +48,8 @@ impl CursorSeal {
             CursorKind::Tokens => ('t', 0),
             CursorKind::Members => ('m', 0),
             CursorKind::Projects => ('j', 0),
+            CursorKind::Tasks => ('k', 0),
+            CursorKind::Search => ('s', 0),
         };
         let Position { seq, count } = position;
         let mut digest = Sha256::new();

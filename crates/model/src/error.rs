@@ -44,6 +44,10 @@ pub struct Error {
 
 macro_rules! constructors {
     ($($(#[$doc:meta])* $function:ident => $code:ident,)*) => {
+        impl Code {
+            pub const ALL: &[Self] = &[$(Self::$code,)*];
+        }
+
         impl Error {
             $($(#[$doc])* pub fn $function(message: impl Into<String>) -> Self {
                 Self { code: Code::$code, message: message.into() }

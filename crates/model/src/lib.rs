@@ -6,6 +6,8 @@ pub mod audience;
 mod connection;
 mod cursor;
 mod error;
+pub mod file;
+pub mod glob;
 mod handle;
 mod ids;
 mod limits;
@@ -16,6 +18,8 @@ mod row;
 pub mod schema;
 mod scope;
 pub mod suggest;
+pub mod task;
+pub mod thread;
 mod time;
 
 pub use connection::{
@@ -27,7 +31,7 @@ pub use handle::{AgentRef, Handle};
 pub use ids::{AccountId, AgentId, ProjectId, RoomId, TokenId};
 pub use limits::Limits;
 pub use name::Name;
-pub use page::{PageBuilder, PageSize};
+pub use page::{PageBuilder, PageSize, fitting_bytes, json_bytes};
 pub use row::Row;
 pub use scope::{Scope, Scopes};
 pub use time::{Moment, parse_age};

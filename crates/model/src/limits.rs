@@ -9,6 +9,12 @@ use crate::{Error, PageSize, Result};
 pub struct Limits {
     pub body_bytes_max: usize,
     pub request_bytes_max: usize,
+    pub inline_file_bytes_max: usize,
+    pub file_bytes_max: usize,
+    /// How long an upload may take from its beginning to its commit.
+    pub upload_timeout: Duration,
+    /// A claim opens again when its holder has made no call for this long.
+    pub claim_timeout: Duration,
     pub page_rows_default: usize,
     pub page_rows_max: usize,
     pub page_bytes_default: usize,
@@ -28,6 +34,10 @@ impl Limits {
     pub const DEFAULT: Self = Self {
         body_bytes_max: 64 << 10,
         request_bytes_max: 8 << 20,
+        inline_file_bytes_max: 4 << 20,
+        file_bytes_max: 1 << 30,
+        upload_timeout: Duration::from_secs(60 * 60),
+        claim_timeout: Duration::from_secs(30 * 60),
         page_rows_default: 50,
         page_rows_max: 1000,
         // The most that every harness shows a model uncut.
@@ -42,6 +52,11 @@ impl Limits {
     pub const LABEL_BYTES_MAX: usize = 1024;
     /// The addressees of one row.
     pub const AUDIENCE_MAX: usize = 100;
+    /// A tag, a `subject_ref` or one of `refs`.
+    pub const TAG_BYTES_MAX: usize = 256;
+    /// Each of a row's tags, refs, files and the tasks that it waits for.
+    pub const LINKS_MAX: usize = 32;
+    pub const RESERVATIONS_PER_AGENT_MAX: usize = 1000;
     pub const ROOMS_PER_AGENT_MAX: usize = 1000;
     /// The items of any other list in a call.
     pub const LIST_ITEMS_MAX: usize = 1000;

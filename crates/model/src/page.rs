@@ -14,6 +14,18 @@ pub struct PageSize {
     pub bytes: usize,
 }
 
+impl PageSize {
+    /// How many of a list's first items make a page. One always does.
+    pub fn fitting<T: Serialize>(self, items: impl IntoIterator<Item = T>) -> usize {
+        let mut bytes = ENVELOPE_BYTES;
+        let fits = |(index, item): &(usize, T)| {
+            bytes += json_bytes(item) + ",".len();
+            *index == 0 || bytes <= self.bytes
+        };
+        items.into_iter().take(self.rows).enumerate().take_while(fits).count()
+    }
+}
+
 #[derive(Debug)]
 pub struct PageBuilder {
     rows: Vec<Row>,
@@ -72,19 +84,24 @@ impl PageBuilder {
 fn cut(row: &mut Row, offset: usize, bytes_max: usize) {
     let mut body = std::mem::take(&mut row.body);
     row.next_offset = Some(offset + body.len());
-    let mut bytes_left = bytes_max.saturating_sub(json_bytes(row));
-    let end = body.char_indices().find_map(|(index, character)| {
+    let end = fitting_bytes(&body, bytes_max.saturating_sub(json_bytes(row)));
+    row.next_offset = (end < body.len()).then_some(offset + end);
+    body.truncate(end);
+    row.body = body;
+}
+
+/// How much of the text fits in `bytes_left` as JSON. At least one character does.
+pub fn fitting_bytes(text: &str, mut bytes_left: usize) -> usize {
+    let end = text.char_indices().find_map(|(index, character)| {
         let bytes = json_bytes(&character) - r#""""#.len();
         let overflows = bytes > bytes_left && index > 0;
         bytes_left = bytes_left.saturating_sub(bytes);
         overflows.then_some(index)
     });
-    body.truncate(end.unwrap_or(body.len()));
-    row.next_offset = end.map(|end| offset + end);
-    row.body = body;
+    end.unwrap_or(text.len())
 }
 
-fn json_bytes(value: &impl Serialize) -> usize {
+pub fn json_bytes(value: &impl Serialize) -> usize {
     struct Counter(usize);
     impl std::io::Write for Counter {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
@@ -108,18 +125,7 @@ mod tests {
     use crate::{CursorKind, CursorSeal, Moment, Name, Position, ProjectId};
 
     fn row(body: &str) -> Row {
-        Row {
-            seq: 1,
-            at: Moment(0),
-            room: Name::MAIN,
-            from: "demo:kim".into(),
-            audience: Vec::new(),
-            reply_to: None,
-            subject: None,
-            body: body.into(),
-            redacted: false,
-            next_offset: None,
-        }
+        Row::new(1, Moment(0), Name::MAIN, "demo:kim".into(), body.into())
     }
 
     proptest! {

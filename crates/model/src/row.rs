@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use crate::ops::{CheckMessages, FileInfo, Page};
+use crate::task::Act;
 use crate::{Moment, Name};
 
 #[skip_serializing_none]
@@ -15,21 +17,90 @@ pub struct Row {
     pub room: Name,
     /// The sender, stamped by hubbub.
     pub from: String,
+    /// What it does to its task. Absent: talk.
+    pub act: Option<Act>,
+    pub task_id: Option<String>,
+    /// Whom the task, or its review, is handed to.
+    pub assignee: Option<String>,
+    /// The tasks that this one waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
     /// Who may read it, the sender included. Absent: the whole project.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub audience: Vec<String>,
     pub reply_to: Option<u64>,
+    /// What its thread is about.
+    pub subject_ref: Option<String>,
     pub subject: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+    /// Read one with file_read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileInfo>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub body: String,
+    /// In a search, the part of the body that matches, in its place.
+    pub snippet: Option<String>,
     /// The project's owner has removed its text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub redacted: bool,
     /// The body was cut. Read on with check_messages {seq, offset}.
     pub next_offset: Option<usize>,
+    /// With `seq`: the first 100 of those who have yet to acknowledge it.
+    pub unread_by: Option<Vec<String>>,
 }
 
 impl Row {
+    pub const REDACTED: &str = "[redacted]";
+
+    /// Talk that anyone may read.
+    pub fn new(seq: u64, at: Moment, room: Name, from: String, body: String) -> Self {
+        let (act, task_id, assignee, after, audience, reply_to, subject_ref) = Default::default();
+        let (subject, refs, tags, files, snippet, redacted, next_offset, unread_by) =
+            Default::default();
+        Self {
+            seq,
+            at,
+            room,
+            from,
+            act,
+            task_id,
+            assignee,
+            after,
+            audience,
+            reply_to,
+            subject_ref,
+            subject,
+            refs,
+            tags,
+            files,
+            body,
+            snippet,
+            redacted,
+            next_offset,
+            unread_by,
+        }
+    }
+
+    /// The call that reads on, if its body was cut.
+    pub fn rest(&self) -> Option<CheckMessages> {
+        self.next_offset.map(|offset| CheckMessages {
+            seq: Some(self.seq),
+            offset: Some(offset),
+            ..Default::default()
+        })
+    }
+
+    /// Adds what that call gave.
+    pub fn go_on(&mut self, page: Page) {
+        self.body.extend(page.messages.into_iter().map(|rest| rest.body));
+        self.next_offset = page.next_offset;
+    }
+
     pub fn redact(&mut self) {
-        (self.body, self.subject, self.redacted) = ("[redacted]".to_owned(), None, true);
+        (self.body, self.subject, self.redacted) = (Self::REDACTED.to_owned(), None, true);
+        (self.refs, self.files) = (Vec::new(), Vec::new());
     }
 }

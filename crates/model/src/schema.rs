@@ -72,3 +72,48 @@ macro_rules! parsed_from_text {
     };
 }
 pub(crate) use parsed_from_text;
+
+/// Declares an enum of fixed words. It reads them in any letter case, and a refusal lists them.
+macro_rules! words {
+    ($(#[$doc:meta])* $type:ident, $what:literal: $($variant:ident = $word:literal,)*) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum $type { $($variant,)* }
+
+        impl $type {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word,)* }
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.write_str(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::Error;
+
+            fn from_str(text: &str) -> $crate::Result<Self> {
+                let typed = |word: &Self| word.as_str().eq_ignore_ascii_case(text.trim());
+                Self::ALL.iter().copied().find(typed).ok_or_else(|| {
+                    let (text, all) = ($crate::suggest::quoted(text), $crate::suggest::listed(Self::ALL));
+                    $crate::Error::invalid_argument(format!("{text} is not {}. Write one of {all}.", $what))
+                })
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.as_str())
+            }
+        }
+
+        $crate::schema::parsed_from_text!($type);
+    };
+}
+
+pub(crate) use words;

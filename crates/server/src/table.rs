@@ -13,6 +13,7 @@ use tracing::Instrument;
 use crate::mcp::Toolset;
 
 const CORE: Option<Toolset> = Some(Toolset::Core);
+const CATALOG: Option<Toolset> = Some(Toolset::Catalog);
 /// For people and programs. A model can neither see nor call these, so no token passes through one.
 const REST_ONLY: Option<Toolset> = None;
 
@@ -38,9 +39,9 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
         "Create a project: a separate space of rooms and agents, which you own. Only when asked \
          to; agents in different projects cannot talk."),
     row::<ops::SendMessage>(CORE,
-        "Send a message to a room, or with `audience` privately to named agents, online or not. It \
-         is stored as a row numbered `seq`. After outcome_unknown, repeat it only with the same \
-         `idempotency_key`."),
+        "Send a message to a room, or with `audience` privately to named agents, online or not. \
+         With `act` it opens, claims or closes a task. After outcome_unknown, repeat it only with \
+         the same `idempotency_key`."),
     row::<ops::PullMessages>(CORE,
         "Get your unread messages, oldest first: those to your rooms and to you. To wait for an \
          answer, pass `wait_ms` instead of polling. Pass each `next_cursor` as the next `cursor`, \
@@ -48,6 +49,25 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
     row::<ops::CheckMessages>(CORE,
         "Read message history, your own included, without marking anything as read. For new \
          messages use pull_messages."),
+    row::<ops::SearchMessages>(CORE,
+        "Find messages by words, identifiers or paths, best first."),
+    row::<ops::TaskFeed>(CORE,
+        "List tasks. Claim one before you work on it: send {act: \"ack\", task_id}. Only one \
+         claimant wins."),
+    row::<ops::ReservePaths>(CORE,
+        "Tell other agents which files you are about to edit. All or none: an overlap is a \
+         conflict that names the holder. Repeat it to renew."),
+    row::<ops::ReleasePaths>(CORE, "End your reservations when the edits are done."),
+    row::<ops::FileUpload>(CORE,
+        "Store a file of up to 4 MiB. Others can read it once you send its `id` in `files`."),
+    row::<ops::FileRead>(CORE, "Read a file that a message carries, or that you stored."),
+    row::<ops::FileUploadBegin>(CATALOG,
+        "Start to store a large file. PUT its bytes to `put_url`, then call file_upload_commit."),
+    row::<ops::FileUploadCommit>(CATALOG,
+        "Finish an upload whose bytes were PUT. Its `id` can then be sent in `files`."),
+    row::<ops::CheckPaths>(REST_ONLY,
+        "List the reservations that agents at other seats have on these files. `hubbub guard` uses \
+         it."),
     row::<ops::Attend>(REST_ONLY,
         "Keep an agent online for as long as the call is open. The stdio front end uses it."),
     row::<ops::ProjectList>(REST_ONLY, "List the projects that the token reaches."),

@@ -39,6 +39,10 @@ pub mod table {
     pub const AGENTS: u8 = 22;
     pub const LOG_HEADS: u8 = 23;
     pub const REDACTIONS: u8 = 24;
+    pub const TASKS: u8 = 25;
+    pub const THREADS: u8 = 26;
+    pub const RESERVATIONS: u8 = 27;
+    pub const FILES: u8 = 28;
 }
 
 /// Where a record lives. `scope` is its project, or 0.

@@ -6,6 +6,7 @@
 //! apply, and snapshots make it durable. sled is never the only copy, and is rebuilt when in doubt.
 
 pub mod backup;
+pub mod blobs;
 pub mod codec;
 pub mod control;
 mod database;

@@ -63,11 +63,16 @@ impl<V: Serialize + DeserializeOwned, const TABLE: u8> Table<V, TABLE> {
         self.records.remove(&id)
     }
 
+    pub fn retain(&mut self, keep: impl Fn(&V) -> bool) {
+        self.changed
+            .extend(self.records.extract_if(.., |_, record| !keep(record)).map(|(id, _)| id));
+    }
+
     pub fn len(&self) -> usize {
         self.records.len()
     }
 
-    /// An id above all others. Only for tables that never remove a record.
+    /// An id above all others. It may have been that of a record which was removed.
     pub fn next_id(&self) -> u64 {
         self.records.last_key_value().map_or(0, |(id, _)| id + 1)
     }
@@ -80,16 +85,27 @@ impl<V: Serialize + DeserializeOwned, const TABLE: u8> Table<V, TABLE> {
     pub fn load(&mut self, id: u64, value: &[u8]) -> io::Result<&V> {
         Ok(self.records.entry(id).insert_entry(codec::decode(value)?).into_mut())
     }
+}
 
+/// A table, whatever its records are.
+pub(crate) trait Captured {
+    fn capture(&mut self, scope: u64, changes: &mut Changes);
     /// Deletes every record from sled, and keeps it in memory.
-    pub fn capture_as_deleted(&self, scope: u64, changes: &mut Changes) {
-        self.records.keys().for_each(|&id| changes.delete(RecordKey { table: TABLE, scope, id }));
-    }
+    fn capture_as_deleted(&self, scope: u64, changes: &mut Changes);
+}
 
-    pub fn capture(&mut self, scope: u64, changes: &mut Changes) {
+impl<V: Serialize, const TABLE: u8> Captured for Table<V, TABLE> {
+    fn capture(&mut self, scope: u64, changes: &mut Changes) {
         for id in std::mem::take(&mut self.changed) {
             let key = RecordKey { table: TABLE, scope, id }.encode();
             changes.0.push((key, self.records.get(&id).map(codec::encode)));
+        }
+    }
+
+    fn capture_as_deleted(&self, scope: u64, changes: &mut Changes) {
+        let removed = self.changed.iter().filter(|id| !self.records.contains_key(id));
+        for &id in self.records.keys().chain(removed) {
+            changes.delete(RecordKey { table: TABLE, scope, id });
         }
     }
 }

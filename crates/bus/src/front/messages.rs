@@ -1,9 +1,10 @@
 //! Sending and reading rows.
 
+use hubbub_model::file::FileId;
 use hubbub_model::ops::{CheckMessages, Page, PullMessages, SendMessage, Sent};
 use hubbub_model::suggest::quoted;
-use hubbub_model::{CursorKind, CursorSeal, Error, Limits, Moment, Position, Result};
-use hubbub_store::shard::{History, HistoryQuery, Since};
+use hubbub_model::{CursorKind, CursorSeal, Error, Limits, Moment, Position, Result, task, thread};
+use hubbub_store::shard::{History, HistoryQuery, Labels, Since};
 
 use super::{Call, Perform};
 use crate::now;
@@ -14,9 +15,35 @@ impl Perform for SendMessage {
         Limits::check("body", self.body.len(), "bytes", call.node.limits.body_bytes_max)?;
         Limits::check("audience", self.audience.len(), "agents", Limits::AUDIENCE_MAX)?;
         Limits::check_label("subject", self.subject.as_deref())?;
-        // The seat is not content: a retry from another working tree is the same send.
-        call.write(Self { host: None, path: None, ..self }, Ask::Send).await
+        Limits::check_label("task_id", self.task_id.as_deref())?;
+        let target = call.target().await?;
+        let project = &target.project.name;
+        let pointer = |what, typed: &str| thread::pointer(what, typed, project);
+        let send = Self {
+            subject_ref: self.subject_ref.map(|it| pointer("subject_ref", &it)).transpose()?,
+            refs: links("refs", self.refs, pointer)?,
+            tags_add: links("tags_add", self.tags_add, thread::tag)?,
+            tags_remove: links("tags_remove", self.tags_remove, thread::tag)?,
+            after: links("after", self.after, |_, id| task::seq_of(id).map(task::id_of))?,
+            files: links("files", self.files, |_, id| Ok(id.parse::<FileId>()?.to_string()))?,
+            // The seat is not content: a retry from another working tree is the same send.
+            host: None,
+            path: None,
+            ..self
+        };
+        call.write_to(target, send, Ask::Send).await
     }
+}
+
+/// A list of a row's, with each item once and in its one spelling.
+fn links<'a>(
+    what: &'a str,
+    typed: Vec<String>,
+    spell: impl Fn(&'a str, &str) -> Result<String>,
+) -> Result<Vec<String>> {
+    Limits::check(what, typed.len(), "items", Limits::LINKS_MAX)?;
+    let spelled: Vec<_> = typed.iter().map(|item| spell(what, item)).collect::<Result<_>>()?;
+    Ok(thread::carried(&[], &spelled, &[]))
 }
 
 impl Perform for PullMessages {
@@ -49,7 +76,14 @@ impl Perform for CheckMessages {
             (None, _) => {
                 let named = self.cursor.or(self.since);
                 let since = named.map_or(Ok(Since::Seq(0)), |text| since(&text, seal, now()))?;
-                let query = HistoryQuery { room: self.room, since, last, size };
+                let pointer =
+                    |typed: String| thread::pointer("subject_ref", &typed, &target.project.name);
+                let labels = Labels {
+                    task_id: self.task.map(|id| task::seq_of(&id).map(task::id_of)).transpose()?,
+                    subject_ref: self.subject_ref.map(pointer).transpose()?,
+                    tag: self.tag.map(|tag| thread::tag("tag", &tag)).transpose()?,
+                };
+                let query = HistoryQuery { room: self.room, labels, since, last, size };
                 call.wait(target, Ask::History(query), self.wait_ms).await?
             }
         };
@@ -59,7 +93,7 @@ impl Perform for CheckMessages {
 }
 
 /// A seq starts with a digit or `#`, an instant with a digit, and a cursor with a letter.
-fn since(text: &str, seal: CursorSeal, now: Moment) -> Result<Since> {
+pub(super) fn since(text: &str, seal: CursorSeal, now: Moment) -> Result<Since> {
     Limits::check_label("since", Some(text))?;
     let text = text.trim();
     if let Ok(seq) = text.trim_start_matches('#').parse() {
@@ -73,7 +107,7 @@ fn since(text: &str, seal: CursorSeal, now: Moment) -> Result<Since> {
             return not_an_instant;
         }
         Error::invalid_argument(format!(
-            "{} is not a `next_cursor` of check_messages in this project. Pass one as it came, or \
+            "{} is not a `next_cursor` of this tool in this project. Pass one as it came, or \
              a seq, a date, or an age such as 15m.",
             quoted(text)
         ))

@@ -4,8 +4,14 @@ mod accounts;
 mod agents;
 mod cluster;
 mod erasing;
+mod files;
 mod messages;
+mod reservations;
 mod rooms;
+mod search;
+mod signing;
+mod tasks;
+mod transfers;
 
 use std::time::Duration;
 
@@ -18,6 +24,8 @@ use hubbub_store::shard::{ProjectRef, Role, Voice};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::transfers::put;
+pub use self::transfers::{Download, FileAccess};
 use crate::node::Node;
 use crate::request::{Ask, Once, Request};
 use crate::{Caller, now};
@@ -82,12 +90,12 @@ impl Call<'_> {
         self.write_to(self.target().await?, operation, ask).await
     }
 
-    async fn write_to<O: Operation>(
+    async fn write_to<O: Operation, T: DeserializeOwned>(
         &self,
         target: Target,
         operation: O,
         ask: impl FnOnce(Once, O) -> Ask,
-    ) -> Result<O::Output> {
+    ) -> Result<T> {
         let implicit = Name::AGENT;
         let persona = target.voice.persona().unwrap_or(&implicit);
         let persona = (target.voice.role != Role::Human).then_some(persona);

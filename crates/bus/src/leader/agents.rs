@@ -179,10 +179,13 @@ impl Site {
     /// Notes that the caller is here, if it is an agent with a record.
     pub(super) fn see(&self, voice: &Voice) -> Result<Option<AgentId>> {
         let agent = self.look(|project| project.caller(voice))?;
-        Ok(agent.inspect(|agent| self.presence.see(*agent)))
+        Ok(agent.inspect(|agent| self.presence.note_call(*agent)))
     }
 
-    fn look_with_presence<T>(&self, look: impl FnOnce(&Project, &Overlay<'_>) -> T) -> T {
+    pub(super) fn look_with_presence<T>(
+        &self,
+        look: impl FnOnce(&Project, &Overlay<'_>) -> T,
+    ) -> T {
         let presence = &|agent| self.presence.of(agent);
         let control = &self.node.replicas.control;
         let is_member = &|account| control.state().is_member(self.project.id, account);
@@ -226,10 +229,7 @@ impl Site {
     ) -> Served<(Result<String>, Vec<Persona>)> {
         let _ = self.see(&voice);
         Ok(self.look_with_presence(|project, overlay| {
-            (
-                project.render(&voice),
-                project.personas_of(voice.account, overlay).take(limit).collect(),
-            )
+            (project.render(&voice), project.personas_of(&voice, overlay).take(limit).collect())
         }))
     }
 }

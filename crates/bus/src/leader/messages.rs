@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use hubbub_cluster::Refusal;
 use hubbub_model::ops::{Page, SendMessage};
-use hubbub_model::{AgentRef, Name, PageBuilder, PageSize, ProcessId, RoomId};
+use hubbub_model::{AgentRef, Name, PageBuilder, PageSize, ProcessId, RoomId, Row};
 use hubbub_store::shard::{Action, History, HistoryQuery, Members, Purpose, Voice};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -27,9 +27,13 @@ impl Site {
         is_retry: bool,
     ) -> Result<Bytes, Refusal> {
         let admitted = self.admit(arguments.body.len())?;
-        let members = match &arguments.audience[..] {
-            [] => Members::default(),
-            audience => Box::pin(self.members_among(audience)).await,
+        let names_nobody = arguments.audience.is_empty()
+            && arguments.assignee.is_none()
+            && arguments.tags_add.is_empty();
+        let members = if names_nobody {
+            Members::default()
+        } else {
+            Box::pin(self.members_among(&arguments)).await
         };
         let (room, agent) = self.look(|project| {
             let room = arguments.room.as_ref().and_then(|name| project.room_named(name).ok());
@@ -43,21 +47,24 @@ impl Site {
         outcome.await.unwrap_or(Err(Refusal::Unknown))
     }
 
-    /// The members whom the audience may mean. One may have been added a moment ago.
-    async fn members_among(&self, audience: &[AgentRef]) -> Members {
+    /// The members whom a send may mean. One may have been added a moment ago.
+    async fn members_among(&self, send: &SendMessage) -> Members {
+        let audience: Vec<AgentRef> = send.audience.iter().chain(&send.assignee).cloned().collect();
+        let tags = send.tags_add.iter().filter_map(|tag| tag.parse().ok());
+        let named: Vec<AgentRef> = tags.chain(audience.iter().cloned()).collect();
         let members = || {
-            let mut former = self.look(|project| project.accounts_named_by(audience));
+            let mut former = self.look(|project| project.accounts_named_by(&audience));
             let control = self.node.replicas.control.state();
             former.retain(|account| !control.is_member(self.project.id, *account));
             let member =
                 |name: &Name| Some((control.member_named(self.project.id, name)?, name.clone()));
             Members {
-                humans: audience.iter().filter_map(|written| member(&written.name)).collect(),
+                humans: named.iter().filter_map(|written| member(&written.name)).collect(),
                 former,
             }
         };
         let known = members();
-        if known.former.is_empty() && self.look(|project| project.knows_all(audience, &known)) {
+        if known.former.is_empty() && self.look(|project| project.knows_all(&audience, &known)) {
             return known;
         }
         let _ = self.node.catch_up().await;
@@ -74,6 +81,7 @@ impl Site {
     ) -> Served<Page> {
         let agent = self.enrolled(voice).await?;
         self.require_holder(agent, process).await?;
+        self.presence.note_call(agent);
         let from = self.acknowledge(agent, cursor.as_deref());
         // Begun before the first read, so that no row can slip in unannounced between the two.
         let _wait = Wait::begin(&self, agent, WaitKind::Pull)?;
@@ -126,12 +134,14 @@ impl Site {
         size: PageSize,
     ) -> Served<History> {
         self.see(&voice)?;
-        let row = self
+        let stored = self
             .read_rows(move |shard, project, reach| {
                 shard.row(project, &voice, room.as_ref(), seq, reach)
             })
             .await?;
-        let rows = PageBuilder::rest_of(row, offset, size)?;
+        let unread_by =
+            Some(self.look_with_presence(|project, overlay| project.unread_by(&stored, overlay)));
+        let rows = PageBuilder::rest_of(Row { unread_by, ..stored.row }, offset, size)?;
         Ok(History { rows, next_seq: seq, truncated: false, expired: None })
     }
 }

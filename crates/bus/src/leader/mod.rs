@@ -5,9 +5,12 @@
 
 mod actors;
 mod agents;
+mod coordination;
+mod files;
 mod messages;
 mod presence;
 mod rate;
+mod search;
 mod site;
 mod sites;
 
@@ -18,8 +21,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::future::{BoxFuture, join_all};
 use hubbub_cluster::{GroupId, Handler, Refusal};
-use hubbub_model::Error;
-use hubbub_store::shard::{Action, Voice};
+use hubbub_model::{AgentId, Error, Moment, ProjectId};
+use hubbub_store::shard::{Action, ProjectRef, Voice};
 use hubbub_store::{Control, codec};
 use ractor::Actor;
 use serde::Serialize;
@@ -85,6 +88,18 @@ impl Leader {
         let _ = self.supervisor.stop_and_wait(None, None).await;
     }
 
+    /// When the agent last called, as far as is known beyond the log.
+    pub fn last_call(&self, project: ProjectId, agent: AgentId) -> Moment {
+        self.sites.get(project).map_or(Moment(0), |site| match site.presence.is_pulling(agent) {
+            true => crate::now(),
+            false => site.presence.of(agent).progress.last_call,
+        })
+    }
+
+    fn site(&self, group: GroupId, project: ProjectRef) -> Arc<Site> {
+        self.sites.get_or_open(project.id, || Site::new(self, group, project))
+    }
+
     /// Commits the acknowledgements and presence that are still only in memory.
     pub async fn commit_progress(&self) {
         let commits = self.sites.all().into_iter().flat_map(|site| site.commit_all_progress());
@@ -115,14 +130,37 @@ impl Handler for Leader {
                 self.node.cluster.group(group).propose(once.seal::<Control>(command)).await
             }),
             Ok((attempt, Request::Shard(project, voice, ask))) => {
-                let new = || Site::new(&self, group, project.clone());
-                serve(self.sites.get_or_open(project.id, new), voice, ask, attempt)
+                serve(self.site(group, project), voice, ask, attempt)
+            }
+            Ok((_, Request::AnyFile(project, id))) => {
+                read(self.site(group, project), async move |site| {
+                    Ok(site.look(|it| it.any_file(id).cloned())?)
+                })
+            }
+            Ok((_, Request::FileStored(project, id, sha256))) => {
+                let outcome = self.site(group, project).submit(Action::FileStored(id, sha256));
+                Box::pin(async move { outcome.await.unwrap_or(Err(Refusal::Unknown)) })
+            }
+            Ok((_, Request::Unneeded(project, blobs))) => {
+                read(self.site(group, project), |site| site.unneeded(blobs))
+            }
+            Ok((_, Request::Blobs(after))) => {
+                Box::pin(files::page_of_blobs(self.node.clone(), group, after))
             }
             Err(error) => {
                 let error = Error::unavailable(format!("The leader cannot read this: {error}."));
                 Box::pin(std::future::ready(Ok(codec::encode_refusal(error))))
             }
         }
+    }
+
+    fn handle_here(
+        self: Arc<Self>,
+        group: GroupId,
+        request: Bytes,
+    ) -> BoxFuture<'static, io::Result<Bytes>> {
+        let answer = move || self.node.answer_about_blobs(group, &request);
+        Box::pin(async { tokio::task::spawn_blocking(answer).await? })
     }
 }
 
@@ -158,6 +196,26 @@ fn serve(site: Arc<Site>, voice: Voice, ask: Ask, attempt: Attempt) -> Answer {
             read(site, move |site| site.rooms(voice, first_id, limit))
         }
         Ask::Whoami { limit } => read(site, move |site| site.whoami(voice, limit)),
+        Ask::Tasks { selection, since, end, limit } => {
+            read(site, move |site| site.tasks(voice, selection, (since, end), limit))
+        }
+        Ask::Search { query, room, from, since, page } => {
+            read(site, move |site| site.search(voice, query, (room, from, since), page, wait))
+        }
+        Ask::Reserve(once, paths, terms) => {
+            Box::pin(async move { site.propose(once, Action::Reserve(voice, paths, terms)).await })
+        }
+        Ask::Release { once, paths, force } => {
+            Box::pin(
+                async move { site.propose(once, Action::Release { voice, paths, force }).await },
+            )
+        }
+        Ask::HeldElsewhere(files, seat) => {
+            read(site, move |site| site.held_elsewhere(voice, files, seat))
+        }
+        Ask::AddFile(once, file) => Box::pin(site.add_file(voice, once, file)),
+        Ask::CommitFile(once, id) => Box::pin(site.commit_file(voice, once, id)),
+        Ask::File(id) => read(site, move |site| site.file(voice, id)),
     }
 }
 

@@ -102,6 +102,11 @@ impl Presences {
         live.progress = live.progress.merge(progress);
     }
 
+    pub fn note_call(&self, agent: AgentId) {
+        let now = now();
+        self.advance(agent, Progress { last_seen: now, last_call: now, ..Progress::default() });
+    }
+
     pub fn see(&self, agent: AgentId) {
         self.advance(agent, Progress { last_seen: now(), ..Progress::default() });
     }

@@ -170,8 +170,9 @@ impl Site {
         for agent in self.presence.agents() {
             self.presence.refresh_if_waiting(agent, self);
             let (committed, known) = self.progress(agent);
-            let is_only_presence = known == Progress { last_seen: known.last_seen, ..committed };
-            if !is_only_presence || now().since(committed.last_seen) >= LAST_SEEN_INTERVAL {
+            if !known.has_read_as_far_as(committed)
+                || now().since(committed.last_seen) >= LAST_SEEN_INTERVAL
+            {
                 self.commit_progress(agent);
             }
             self.presence.forget_if_idle(agent, committed);

@@ -18,6 +18,10 @@ impl Sites {
         self.0.lock().entry(id).or_insert_with(|| Arc::new(open())).clone()
     }
 
+    pub(super) fn get(&self, id: ProjectId) -> Option<Arc<Site>> {
+        self.0.lock().get(&id).cloned()
+    }
+
     pub(super) fn all(&self) -> Vec<Arc<Site>> {
         self.0.lock().values().cloned().collect()
     }
@@ -26,8 +30,7 @@ impl Sites {
     pub fn announce(&self, notices: &[Notice]) {
         for notice in notices {
             let (Notice::Room(project, _) | Notice::Agent(project, _)) = notice;
-            let site = self.0.lock().get(project).cloned();
-            if let Some(site) = site {
+            if let Some(site) = self.get(*project) {
                 site.announce(*notice);
             }
         }

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use hubbub_cluster::GroupId;
 use hubbub_model::{Moment, ProjectId};
-use hubbub_store::shard::{Action, Command, ProjectRef};
-use hubbub_store::{Envelope, Shard, control};
+use hubbub_store::control;
+use hubbub_store::shard::{Action, ProjectRef};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
+use super::propose;
 use crate::node::Node;
 use crate::now;
 
@@ -54,8 +55,7 @@ fn follow(trusted: Moment, clock: Moment, elapsed: Duration) -> Moment {
 
 fn if_led_here(node: &Node, id: ProjectId, project: &control::Project) -> Option<Place> {
     let group = GroupId(project.shard);
-    let leads = node.cluster.group(group).leadership().borrow().is_some();
-    leads.then(|| (group, ProjectRef { id, name: project.name.clone() }))
+    node.leads(group).then(|| (group, ProjectRef { id, name: project.name.clone() }))
 }
 
 fn retentions(node: &Node) -> Vec<(Place, Duration)> {
@@ -78,12 +78,6 @@ async fn expire(node: &Node, (group, project): Place, before: Moment) {
     if let Ok(Ok(Some(seq))) = spawn_blocking(move || replica.expiring(&asked, before)).await {
         propose(node, (group, project), Action::Expire(seq, before)).await;
     }
-}
-
-async fn propose(node: &Node, (group, project): Place, action: Action) {
-    let command = Command { project, action };
-    let envelope = Envelope { at: now(), request: None, key: None, command };
-    let _ = node.cluster.group(group).propose(envelope.encode::<Shard>()).await;
 }
 
 #[cfg(test)]

@@ -1,20 +1,43 @@
-//! What a node does unasked: it writes and checks its files, applies retentions and deletions, and
-//! removes erased rows from its disk.
+//! What a node does unasked: it writes and checks its files, applies retentions and deletions,
+//! removes erased rows from its disk, ends claims and uploads that were abandoned, keeps its blobs
+//! complete, and indexes rows.
 
+mod blobs;
+mod deadlines;
 mod erasing;
 mod files;
+mod indexing;
 mod scrubbing;
 
 use std::sync::Arc;
 
+use futures::future::join_all;
+use hubbub_cluster::GroupId;
+use hubbub_store::shard::{Action, Command, ProjectRef};
+use hubbub_store::{Envelope, Shard};
+
+use crate::leader::Leader;
 use crate::node::Node;
+use crate::now;
 
 /// Never returns.
-pub async fn run(node: Arc<Node>) {
+pub async fn run(node: Arc<Node>, leader: Arc<Leader>) {
     tokio::join!(
         files::checkpoint(&node),
         files::inspect(&node),
         erasing::run(&node),
         scrubbing::run(&node),
+        deadlines::run(&node, &leader),
+        blobs::repair(&node),
+        blobs::collect(&node),
+        blobs::inspect(&node),
+        join_all(GroupId::shards().map(|group| indexing::run(&node, group))),
     );
+}
+
+/// A command that is safe to repeat, for a shard that this node leads.
+async fn propose(node: &Node, (group, project): (GroupId, ProjectRef), action: Action) {
+    let command = Command { project, action };
+    let envelope = Envelope { at: now(), request: None, key: None, command };
+    let _ = node.cluster.group(group).propose(envelope.encode::<Shard>()).await;
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use hubbub_cluster::GroupId;
 use hubbub_model::Moment;
-use hubbub_store::Scrubbed;
 use hubbub_store::shard::Erased;
+use hubbub_store::{Scrubbed, State};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
@@ -20,7 +20,7 @@ const EXPIRED_WAIT_MAX: Duration = Duration::from_secs(24 * 60 * 60);
 const EXPIRED_ROWS_MIN: u64 = 10_000;
 
 pub async fn run(node: &Node) {
-    let mut shards: Vec<_> = GroupId::all().skip(1).map(|group| (group, Instant::now())).collect();
+    let mut shards: Vec<_> = GroupId::shards().map(|group| (group, Instant::now())).collect();
     loop {
         sleep(TICK).await;
         for (group, not_before) in shards.iter_mut().filter(|(_, at)| *at <= Instant::now()) {
@@ -53,6 +53,8 @@ async fn scrub_if_due(node: &Node, group: GroupId) -> io::Result<()> {
     };
     let Some(scrubbed) = spawn_blocking(scrub).await?? else { return Ok(()) };
     node.cluster.scrub(group).await?;
+    let (annex, sieve) = (node.replicas.annex(group).clone(), replica.state().sieve());
+    spawn_blocking(move || annex.search.erase(&sieve)).await??;
     let shard = replica.clone();
     spawn_blocking(move || shard.note_scrubbed(&scrubbed)).await??;
     tracing::info!(%group, "erased rows have left this node's files");

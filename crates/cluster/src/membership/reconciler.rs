@@ -14,6 +14,8 @@ const BUSY_POLL: Duration = Duration::from_millis(25);
 /// How soon a returning node gets its leaderships back.
 const IDLE_POLL: Duration = Duration::from_secs(1);
 const ASK_TIMEOUT: Duration = Duration::from_millis(500);
+/// Several rounds of gossip.
+const UNCALLED_MAX: Duration = Duration::from_secs(3);
 const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub async fn run(node: &Node, group: &Group) {
@@ -74,10 +76,9 @@ pub async fn discard_moved(node: &Node) {
 
 /// Says whether it changed anything.
 async fn change_members(node: &Node, group: &Group) -> bool {
-    let next_change = || {
+    let next_change = |roster: Roster| {
         let topology = node.topology();
-        let step =
-            group.roster().next_step(&topology.voters(group.id), &topology.holders(group.id));
+        let step = roster.next_step(&topology.voters(group.id), &topology.holders(group.id));
         match step {
             _ if topology.version == 0 => None,
             Step::AddLearners(ids) => Some(ChangeMembers::AddNodes(
@@ -88,11 +89,15 @@ async fn change_members(node: &Node, group: &Group) -> bool {
             Step::Wait | Step::Done => None,
         }
     };
-    // An old copy of the plan could shrink the group back to what it once was.
-    if next_change().is_none() || node.read_control(ASK_TIMEOUT).await.is_err() {
+    if next_change(group.roster()).is_none() {
         return false;
     }
-    let Some(change) = next_change() else { return false };
+    let whole = node.whole_replicas(group).await;
+    // An old copy of the plan could shrink the group back to what it once was.
+    if node.read_control(ASK_TIMEOUT).await.is_err() {
+        return false;
+    }
+    let Some(change) = next_change(group.roster().among(&whole)) else { return false };
     tracing::debug!(group = %group.id, ?change, "changing members");
     let changed = group.replica().raft.change_membership(change, true).await;
     changed
@@ -108,7 +113,10 @@ async fn move_leadership(node: &Node, group: &Group) -> bool {
         return false;
     };
     let roster = group.roster();
-    let must_leave = !node.host.wants_to_lead() || !roster.voters.contains(&node.id);
+    // Raft is content with a leader that only calls out, but nobody could forward to it.
+    let is_unreachable = node.last_called.lock().elapsed() > UNCALLED_MAX;
+    let must_leave =
+        is_unreachable || !node.host.wants_to_lead() || !roster.voters.contains(&node.id);
     for successor in roster.successors(preferred) {
         // A leader stops serving once it begins a transfer, so it asks first.
         if (must_leave || successor == preferred) && is_willing(node, group, successor).await {

@@ -31,6 +31,11 @@ pub enum Step {
 }
 
 impl Roster {
+    /// Only these count as caught up.
+    pub fn among(self, whole: &Nodes) -> Self {
+        Self { caught_up: &self.caught_up & whole, ..self }
+    }
+
     pub fn next_step(&self, voters: &Nodes, holders: &Nodes) -> Step {
         let missing = holders - &self.members;
         // A leader leaves by handing over. Its successor removes it.

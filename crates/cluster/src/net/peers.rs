@@ -15,11 +15,12 @@ const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 /// How long a failure to connect stands as the answer.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 
-/// Separate streams keep a flood of calls from delaying heartbeats.
+/// Separate streams keep a flood of calls from delaying heartbeats, and a file from delaying calls.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Lane {
     Raft,
     Calls,
+    Bulk,
 }
 
 type Connecting = Shared<oneshot::Receiver<Result<Arc<Session>, String>>>;

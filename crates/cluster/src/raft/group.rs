@@ -72,6 +72,16 @@ impl Group {
         self.leadership.subscribe()
     }
 
+    /// The sets of voters that each need a majority: one, or two while they change.
+    pub fn voters(&self) -> Vec<BTreeSet<NodeId>> {
+        let metrics = self.replica().raft.metrics();
+        metrics.borrow_watched().membership_config.membership().get_joint_config().clone()
+    }
+
+    pub(crate) async fn is_whole(&self) -> bool {
+        self.replica().machine.blocking(|machine| Ok(machine.is_whole())).await.unwrap_or(false)
+    }
+
     pub(crate) async fn open(
         id: GroupId,
         machine: Arc<dyn Machine>,

@@ -62,6 +62,7 @@ impl Conversation {
         let turn = self.turn.lock().await;
         let defaults = self.link.defaults().await?;
         self.link.fill_seat(&entry.input_schema, &mut arguments).await;
+        self.link.fill_repository(&mut arguments).await?;
         let agent = match self.agent_for(entry, &named, defaults, &arguments) {
             Ok(agent) => agent,
             Err(why) if NEED_NO_AGENT.contains(&entry.name) => {

@@ -2,10 +2,12 @@
 //! it, and again as long as that fails, so a fault is told to the model and can be mended while the
 //! harness runs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hubbub_client::{Client, Credentials, Speaker, local};
 use hubbub_model::schema::Object;
+use hubbub_model::suggest::listed;
 use hubbub_model::{AgentRef, Code, Error, ProcessId, Result};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -19,6 +21,7 @@ pub struct Link {
     workplace: Workplace,
     defaults: OnceCell<Speaker>,
     remote: OnceCell<Option<String>>,
+    repository: OnceCell<String>,
 }
 
 impl Link {
@@ -29,6 +32,7 @@ impl Link {
             workplace: Workplace::here(),
             defaults: OnceCell::new(),
             remote: OnceCell::new(),
+            repository: OnceCell::new(),
         }
     }
 
@@ -68,6 +72,29 @@ impl Link {
             })
         };
         self.defaults.get_or_try_init(read).await
+    }
+
+    /// Makes the `paths` of a reservation relative, and says which repository they are in.
+    pub async fn fill_repository(&self, arguments: &mut Object) -> Result<()> {
+        let typed = arguments.get("paths").cloned().map(serde_json::from_value::<Vec<String>>);
+        let (Some(Ok(mut paths)), here) = (typed, self.workplace.clone()) else { return Ok(()) };
+        let (trees, paths) = off_thread(move || Ok((here.relativize(&mut paths)?, paths))).await?;
+        let mut names = BTreeSet::new();
+        for tree in trees {
+            names.insert(match tree.root == self.workplace.root {
+                true => self.repository.get_or_init(|| tree.repository()).await.clone(),
+                false => tree.repository().await,
+            });
+        }
+        if names.len() > 1 {
+            let names = listed(names);
+            return Err(Error::invalid_argument(format!(
+                "These paths are in several repositories ({names}). Make one call for each."
+            )));
+        }
+        arguments.insert("paths".to_owned(), paths.into());
+        arguments.entry("repo").or_insert(names.pop_first().into());
+        Ok(())
     }
 
     /// Adds the parts of the seat that the tool takes and the model left out.

@@ -2,6 +2,7 @@
 
 use hubbub_model::Name;
 use hubbub_model::ops::{ListPeers, ListRooms};
+use hubbub_model::suggest::listed;
 
 use super::{AsAgent, Format};
 use crate::terminal::{local_time, or_dash, yes_no};
@@ -20,7 +21,8 @@ pub struct Peers {
 pub async fn peers(Peers { room, speaker, format }: Peers) -> anyhow::Result<()> {
     let page = |cursor| ListPeers { room: room.clone(), limit: None, cursor };
     let peers = speaker.connect()?.list(page, |page| (page.peers, page.more)).await?;
-    let headings = ["AGENT", "ONLINE", "LAST SEEN", "UNREAD", "HARNESS", "ROLE", "STATUS"];
+    let headings =
+        ["AGENT", "ONLINE", "LAST SEEN", "UNREAD", "HARNESS", "ROLE", "STATUS", "RESERVED"];
     format.print_list(("peers", &peers), headings, |peer| {
         [
             peer.agent.clone(),
@@ -30,6 +32,7 @@ pub async fn peers(Peers { room, speaker, format }: Peers) -> anyhow::Result<()>
             or_dash(peer.harness.as_ref()),
             or_dash(peer.role.as_ref()),
             or_dash(peer.status.as_ref()),
+            or_dash(Some(listed(&peer.reserved)).filter(|paths| !paths.is_empty())),
         ]
     })
 }

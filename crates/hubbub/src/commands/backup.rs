@@ -1,9 +1,7 @@
 //! `hubbub backup` and `hubbub restore`.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
 
 use anyhow::Context;
 use hubbub_model::Error;
@@ -11,10 +9,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
 
 use super::{Format, Session};
+use crate::progress::{Progress, Watched, size};
 use crate::serve;
 use crate::terminal::{self, shell_word};
-
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -103,56 +100,4 @@ pub async fn restore(Restore { file, data_dir }: Restore) -> anyhow::Result<()> 
         "The tokens are those of the backup. To start the new cluster:\n  {start}"
     ));
     Ok(())
-}
-
-/// A line on stderr now and then, which reads as well in a log as in a terminal.
-struct Progress {
-    verb: &'static str,
-    bytes: u64,
-    total_bytes: Option<u64>,
-    reported: Instant,
-}
-
-impl Progress {
-    fn new(verb: &'static str, total_bytes: Option<u64>) -> Self {
-        Self { verb, bytes: 0, total_bytes, reported: Instant::now() }
-    }
-
-    fn advance(&mut self, bytes: usize) {
-        self.bytes += bytes as u64;
-        let is_done = bytes > 0 && Some(self.bytes) == self.total_bytes;
-        if is_done || self.reported.elapsed() >= PROGRESS_INTERVAL {
-            self.report();
-        }
-    }
-
-    fn report(&mut self) {
-        let total = self.total_bytes.map(|total| format!(" of {}", size(total)));
-        terminal::note(format!("{} {}{}", self.verb, size(self.bytes), total.unwrap_or_default()));
-        self.reported = Instant::now();
-    }
-}
-
-fn size(bytes: u64) -> String {
-    match bytes >> 20 {
-        0..10 => format!("{} KiB", bytes.div_ceil(1 << 10)),
-        mebibytes => format!("{mebibytes} MiB"),
-    }
-}
-
-/// A file whose reading shows progress.
-struct Watched(File, Progress);
-
-impl Watched {
-    fn open(path: &Path, verb: &'static str) -> io::Result<Self> {
-        let file = File::open(path)?;
-        let progress = Progress::new(verb, Some(file.metadata()?.len()));
-        Ok(Self(file, progress))
-    }
-}
-
-impl Read for Watched {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|count| self.1.advance(*count))
-    }
 }

@@ -1,13 +1,15 @@
-//! `hubbub send` and `hubbub tail`.
+//! `hubbub send`, `tail` and `search`.
 
 use std::io::{IsTerminal, stdin};
+use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
-use hubbub_model::ops::{CheckMessages, SendMessage};
+use hubbub_model::ops::{CheckMessages, SearchMessages, SendMessage};
+use hubbub_model::task::Act;
 use hubbub_model::{AgentRef, Error, Limits, Name};
 
 use super::rows::Reader;
-use super::{AsAgent, Format, read_stdin};
+use super::{AsAgent, Format, files, read_stdin};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -15,7 +17,10 @@ use crate::terminal;
 Examples:
   hubbub send The build is green
   hubbub send --to reviewer --subject 'PR 46' Please look at the parser
-  git diff | hubbub send --room review --reply-to 42")]
+  git diff | hubbub send --room review --reply-to 42
+  hubbub send --file crash.log It failed again
+  hubbub send --act ask --subject 'Fix the parser' It drops a BOM
+  hubbub send --act approve --task t42 Looks right")]
 pub struct Send {
     /// The message. Without it, or with -, it is read from stdin
     body: Vec<String>,
@@ -31,6 +36,27 @@ pub struct Send {
     /// A title for the message
     #[arg(long)]
     subject: Option<String>,
+    /// What the message does to a task: ask, ack, delegate, review, approve, deny, done, fail or cancel
+    #[arg(long)]
+    act: Option<Act>,
+    /// The task that it belongs to, such as t42
+    #[arg(long, visible_alias = "task-id", value_name = "ID")]
+    task: Option<String>,
+    /// Who gets the task, or its review
+    #[arg(long, value_name = "AGENT")]
+    assignee: Option<AgentRef>,
+    /// Tasks that must be done before the one that is asked for
+    #[arg(long, value_name = "ID,..", value_delimiter = ',')]
+    after: Vec<String>,
+    /// What its thread is about, such as demo:#46
+    #[arg(long, value_name = "POINTER")]
+    subject_ref: Option<String>,
+    /// Tags to add. An agent's name also delivers the message to it
+    #[arg(long = "tag", value_name = "TAG,..", value_delimiter = ',')]
+    tags_add: Vec<String>,
+    /// A file to upload and attach. Repeat it for more
+    #[arg(long = "file", value_name = "PATH")]
+    files: Vec<PathBuf>,
     /// Makes it safe to run the command again: for 24 hours, the same key sends nothing new
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
@@ -41,10 +67,14 @@ pub struct Send {
 }
 
 pub async fn send(arguments: Send) -> anyhow::Result<()> {
-    let Send { body, room, to, reply_to, subject, idempotency_key, speaker, format } = arguments;
-    let mut session = speaker.connect()?;
-    session.common.idempotency_key = idempotency_key;
+    let Send { body, room, to: audience, reply_to, subject, act, task: task_id, .. } = arguments;
+    let Send { assignee, after, subject_ref, tags_add, files: paths, .. } = arguments;
+    let mut session = arguments.speaker.connect()?;
+    session.common.idempotency_key = arguments.idempotency_key;
     let body = match body.join(" ").as_str() {
+        "" if !paths.is_empty() => {
+            paths.iter().map(|path| files::name_of(path)).collect::<Vec<_>>().join(", ")
+        }
         "" if stdin().is_terminal() => String::new(),
         "" if body.is_empty() => read_stdin().await?,
         "-" => read_stdin().await?,
@@ -54,9 +84,58 @@ pub async fn send(arguments: Send) -> anyhow::Result<()> {
         let advice = "The message is empty. Write it after `hubbub send`, or pipe it in.";
         return Err(Error::invalid_argument(advice).into());
     }
-    let message = SendMessage { body, room, audience: to, reply_to, subject, ..Default::default() };
+    let files = files::upload(&session, paths).await?;
+    let message = SendMessage { body, room, audience, reply_to, subject, ..Default::default() };
+    let message =
+        SendMessage { act, task_id, assignee, after, subject_ref, tags_add, files, ..message };
     let sent = session.call(message).await?;
-    format.print(&sent, || format!("Sent {} to #{} as {}", sent.seq, sent.room, sent.from))
+    let task = sent.task_id.as_ref().map(|id| format!(", in task {id}")).unwrap_or_default();
+    arguments
+        .format
+        .print(&sent, || format!("Sent {} to #{} as {}{task}", sent.seq, sent.room, sent.from))
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hubbub search parse_args BOM --since 2d")]
+pub struct Search {
+    /// Words, identifiers or paths
+    #[arg(required = true)]
+    query: Vec<String>,
+    /// Only this room [default: all]
+    #[arg(long)]
+    room: Option<Name>,
+    /// Only this sender's
+    #[arg(long, value_name = "AGENT")]
+    from: Option<AgentRef>,
+    /// Only after a row's number, a date, or an age such as 2d
+    #[arg(long)]
+    since: Option<String>,
+    /// How many of the best to print
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+    #[command(flatten)]
+    speaker: AsAgent,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn search(
+    Search { query, room, from, since, limit, speaker, format }: Search,
+) -> anyhow::Result<()> {
+    let search = SearchMessages {
+        query: query.join(" "),
+        room,
+        from,
+        since,
+        limit: Some(limit),
+        cursor: None,
+    };
+    let found = speaker.connect()?.call(search).await?;
+    if found.messages.is_empty() && !format.json {
+        terminal::note("No message matches.");
+        return Ok(());
+    }
+    format.print(&found, || found.messages.iter().map(terminal::row).collect::<Vec<_>>().join("\n"))
 }
 
 #[derive(clap::Args)]

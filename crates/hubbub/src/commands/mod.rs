@@ -4,11 +4,14 @@ pub mod agents;
 pub mod backup;
 pub mod call;
 pub mod cluster;
+pub mod files;
 pub mod login;
 pub mod members;
 pub mod messages;
 pub mod projects;
+pub mod reservations;
 mod rows;
+pub mod tasks;
 pub mod tokens;
 
 use anyhow::Context;

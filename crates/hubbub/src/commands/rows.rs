@@ -40,12 +40,8 @@ impl Reader {
 
     /// The row with all of its body, which a page may have cut.
     pub async fn whole(&self, mut row: Row) -> Result<Row> {
-        while let offset @ Some(_) = row.next_offset.take() {
-            let request = CheckMessages { seq: Some(row.seq), offset, ..Default::default() };
-            if let Some(rest) = self.read(request).await?.messages.pop() {
-                row.body.push_str(&rest.body);
-                row.next_offset = rest.next_offset;
-            }
+        while let Some(request) = row.rest() {
+            row.go_on(self.read(request).await?);
         }
         Ok(row)
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use hubbub_bus::{ClusterOptions, Options, Peering};
 use hubbub_client::{DEFAULT_ADDRESS, Token, local};
+use hubbub_model::file::Cap;
 use hubbub_model::{Error, Limits, Result, parse_age};
 use hubbub_server::HttpOptions;
 
@@ -45,6 +46,9 @@ pub struct Settings {
     /// A log level, and exceptions such as openraft=info [default: info]
     #[arg(long, env = "HUBBUB_LOG", value_name = "FILTER")]
     pub log: Option<String>,
+    /// Index rows only when someone searches. That saves work, and a first search waits
+    #[arg(long, env = "HUBBUB_INDEX_ON_DEMAND", value_parser = BoolishValueParser::new())]
+    index_on_demand: bool,
     #[command(flatten, next_help_heading = "Cluster")]
     cluster: ClusterSettings,
     #[command(flatten, next_help_heading = "Limits")]
@@ -94,6 +98,22 @@ struct LimitSettings {
     #[arg(long, env = "HUBBUB_REQUEST_BYTES_MAX", value_name = "BYTES", value_parser = positive(),
         default_value_t = Limits::DEFAULT.request_bytes_max)]
     request_bytes_max: usize,
+    /// The largest file in a call of file_upload
+    #[arg(long, env = "HUBBUB_INLINE_FILE_BYTES_MAX", value_name = "BYTES", value_parser = positive(),
+        default_value_t = Limits::DEFAULT.inline_file_bytes_max)]
+    inline_file_bytes_max: usize,
+    /// The largest file
+    #[arg(long, env = "HUBBUB_FILE_BYTES_MAX", value_name = "BYTES", default_value_t = Limits::DEFAULT.file_bytes_max)]
+    file_bytes_max: usize,
+    /// Lower limits for some media types, such as image/*=10000000,video/*=0
+    #[arg(long, env = "HUBBUB_FILE_CAPS", value_name = "TYPE=BYTES,..", value_delimiter = ',')]
+    file_caps: Vec<Cap>,
+    /// How long an upload may take from its beginning to its commit [default: 1h]
+    #[arg(long, env = "HUBBUB_UPLOAD_TIMEOUT", value_name = "AGE", value_parser = timeout)]
+    upload_timeout: Option<Duration>,
+    /// How long a task's holder may make no call before the task opens again [default: 30m]
+    #[arg(long, env = "HUBBUB_CLAIM_TIMEOUT", value_name = "AGE", value_parser = timeout)]
+    claim_timeout: Option<Duration>,
     /// The rows of a page when a call gives no `limit`
     #[arg(long, env = "HUBBUB_PAGE_ROWS_DEFAULT", value_name = "N", value_parser = positive(),
         default_value_t = Limits::DEFAULT.page_rows_default)]
@@ -127,6 +147,11 @@ struct LimitSettings {
 
 fn positive() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=u64::from(u32::MAX))
+}
+
+fn timeout(text: &str) -> Result<Duration> {
+    let too_short = || Error::invalid_argument("It must be at least 1s.");
+    Some(parse_age(text)?).filter(|age| age.as_secs() > 0).ok_or_else(too_short)
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -175,6 +200,8 @@ impl Settings {
         options.admin_token = admin_token;
         options.cluster = self.cluster.options()?;
         options.limits = self.limits.limits();
+        options.file_caps = self.limits.file_caps.clone();
+        options.index_on_demand = self.index_on_demand;
         Ok(options)
     }
 }
@@ -206,6 +233,10 @@ impl LimitSettings {
         Limits {
             body_bytes_max: self.body_bytes_max,
             request_bytes_max: self.request_bytes_max,
+            inline_file_bytes_max: self.inline_file_bytes_max,
+            file_bytes_max: self.file_bytes_max,
+            upload_timeout: self.upload_timeout.unwrap_or(Limits::DEFAULT.upload_timeout),
+            claim_timeout: self.claim_timeout.unwrap_or(Limits::DEFAULT.claim_timeout),
             page_rows_default: self.page_rows_default,
             page_rows_max: self.page_rows_max,
             page_bytes_default: self.page_bytes_default,

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::More;
+use super::{More, Task};
 use crate::{Moment, Name, Scope, Seat};
 
 #[skip_serializing_none]
@@ -95,6 +95,12 @@ pub struct Persona {
     pub seat: Option<Seat>,
     pub rooms: Vec<Name>,
     pub unread: u64,
+    /// The unclosed tasks that it holds, as far as the caller may read them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<Task>,
+    /// What it has reserved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
 }
 
 #[skip_serializing_none]
@@ -125,6 +131,9 @@ pub struct Peer {
     pub harness: Option<String>,
     /// Rows that it has yet to acknowledge.
     pub unread: u64,
+    /// The paths that it has reserved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reserved: Vec<String>,
 }
 
 /// A stdio front end holds this call open for each of its agents. That keeps the agent online, and

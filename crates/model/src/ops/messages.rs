@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::More;
+use crate::task::Act;
 use crate::{AgentRef, Moment, Name, Row};
 
 #[skip_serializing_none]
@@ -13,21 +15,44 @@ pub struct SendMessage {
     /// Default: main.
     pub room: Option<Name>,
     /// Agents' names. Makes it a direct message that only they can read.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub audience: Vec<AgentRef>,
     /// The seq of the row you answer. Keeps its room and audience.
     pub reply_to: Option<u64>,
+    /// ask opens a task. With task_id: ack (claim it), delegate, review, approve, deny, done, fail, cancel.
+    pub act: Option<Act>,
+    pub task_id: Option<String>,
+    /// Who gets the task, or the review.
+    pub assignee: Option<AgentRef>,
+    /// With ask: task_ids that must be done first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
     pub subject: Option<String>,
+    /// What the thread is about, such as demo:#46. Keeps that thread's room, audience and tags.
+    pub subject_ref: Option<String>,
+    /// Related pointers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refs: Vec<String>,
+    /// Topics. An agent's name also delivers the row to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags_add: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags_remove: Vec<String>,
+    /// Ids from file_upload.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     pub host: Option<String>,
     pub path: Option<String>,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sent {
     pub seq: u64,
     pub at: Moment,
     pub from: String,
     pub room: Name,
+    pub task_id: Option<String>,
 }
 
 #[skip_serializing_none]
@@ -46,11 +71,15 @@ pub struct PullMessages {
 pub struct CheckMessages {
     /// Default: all rooms.
     pub room: Option<Name>,
+    /// Only this task_id.
+    pub task: Option<String>,
+    pub subject_ref: Option<String>,
+    pub tag: Option<String>,
     /// Rows after a seq, a next_cursor, a date or an age such as 15m.
     pub since: Option<String>,
     /// Only the newest N.
     pub last: Option<usize>,
-    /// Just this row.
+    /// Just this row, with who has yet to read it.
     pub seq: Option<u64>,
     /// With seq: a cut row's next_offset.
     pub offset: Option<usize>,
@@ -74,6 +103,8 @@ pub struct Page {
     pub redelivered: bool,
     /// The one row on this page was cut here.
     pub next_offset: Option<usize>,
+    /// With `seq`: as on the row.
+    pub unread_by: Option<Vec<String>>,
     pub expired: Option<Expired>,
 }
 
@@ -102,6 +133,37 @@ pub struct Redacted {
 impl Page {
     pub fn new(messages: Vec<Row>, next_cursor: String, truncated: bool) -> Self {
         let next_offset = messages.first().and_then(|row| row.next_offset);
-        Self { messages, next_cursor, truncated, redelivered: false, next_offset, expired: None }
+        let unread_by = messages.first().and_then(|row| row.unread_by.clone());
+        Self {
+            messages,
+            next_cursor,
+            truncated,
+            redelivered: false,
+            next_offset,
+            unread_by,
+            expired: None,
+        }
     }
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SearchMessages {
+    pub query: String,
+    pub room: Option<Name>,
+    /// A sender's name.
+    pub from: Option<AgentRef>,
+    /// A seq, a date or an age such as 2d.
+    pub since: Option<String>,
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Found {
+    /// Best first, each with a `snippet` in place of its body.
+    pub messages: Vec<Row>,
+    #[serde(flatten)]
+    pub more: More,
 }

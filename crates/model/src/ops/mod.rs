@@ -4,8 +4,11 @@
 mod accounts;
 mod agents;
 mod cluster;
+mod files;
 mod messages;
+mod reservations;
 mod rooms;
+mod tasks;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -15,8 +18,11 @@ use serde_with::skip_serializing_none;
 pub use self::accounts::*;
 pub use self::agents::*;
 pub use self::cluster::*;
+pub use self::files::*;
 pub use self::messages::*;
+pub use self::reservations::*;
 pub use self::rooms::*;
+pub use self::tasks::*;
 use crate::{AgentRef, Name, Scope};
 
 pub trait Operation: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
@@ -92,6 +98,15 @@ operations! {
     SendMessage => Sent: "send", Some(Scope::MessagesWrite), Agent, WRITE;
     PullMessages => Page: "pull_messages", Some(Scope::MessagesRead), Agent, READ;
     CheckMessages => Page: "check_messages", Some(Scope::MessagesRead), Agent, READ;
+    SearchMessages => Found: "search_messages", Some(Scope::MessagesRead), Agent, READ;
+    TaskFeed => Tasks: "task_feed", Some(Scope::MessagesRead), Agent, READ;
+    ReservePaths => Reservations: "reserve_paths", Some(Scope::MessagesWrite), Agent, WRITE;
+    ReleasePaths => Released: "release_paths", Some(Scope::MessagesWrite), Agent, WRITE;
+    CheckPaths => Reservations: "check_paths", Some(Scope::MessagesRead), Agent, READ;
+    FileUpload => FileInfo: "file_upload", Some(Scope::FilesWrite), Agent, WRITE;
+    FileUploadBegin => Upload: "file_upload_begin", Some(Scope::FilesWrite), Agent, WRITE;
+    FileUploadCommit => FileInfo: "file_upload_commit", Some(Scope::FilesWrite), Agent, WRITE;
+    FileRead => FileContent: "file_read", Some(Scope::FilesRead), Agent, READ;
     ProjectCreate => ProjectInfo: "project_create", Some(Scope::ProjectsWrite), Cluster, WRITE;
     ProjectList => Projects: "project_list", None, Cluster, READ;
     ProjectRetention => ProjectInfo: "project_retention", Some(Scope::ProjectsWrite), Project, WRITE;

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use bytes::{Buf, Bytes};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use hubbub_model::{Error, Result};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -37,6 +39,20 @@ impl BodyReader {
             bytes.advance(BYTE_ORDER_MARK.len());
         }
         Ok((bytes, share))
+    }
+
+    /// A body of any length, piece by piece. The time limit is for each piece.
+    pub fn pieces(&self, body: Body) -> BoxStream<'static, Result<Bytes>> {
+        let patience = self.timeout;
+        let pieces = stream::try_unfold(body.into_data_stream(), move |mut rest| async move {
+            match tokio::time::timeout(patience, rest.try_next()).await {
+                Ok(Ok(piece)) => Ok(piece.map(|piece| (piece, rest))),
+                _ => Err(Error::invalid_argument(
+                    "The body was cut short, or stalled. Nothing was stored.",
+                )),
+            }
+        });
+        pieces.boxed()
     }
 
     async fn collect(&self, mut body: Body) -> Result<(Bytes, Share<'_>)> {

@@ -2,9 +2,12 @@
 //! and who sent it (`request`), read (`body`), and only then parsed, by `mcp` or `rest`.
 
 mod body;
+mod events;
+mod files;
 mod hosts;
 mod listener;
 mod mcp;
+mod openapi;
 mod reply;
 mod request;
 mod rest;
@@ -60,6 +63,9 @@ pub fn router(bus: Bus, options: &HttpOptions) -> Router {
         .route("/mcp/", post(mcp::answer))
         .route("/api/tools/{name}", post(rest::call_tool))
         .route("/api/messages", get(rest::check_messages).post(rest::send))
+        .route("/api/events", get(events::stream))
+        .route("/api/files/{id}", get(files::download).put(files::upload))
+        .route("/api/openapi.json", get(openapi::serve))
         .route("/api/backup", get(rest::backup))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))

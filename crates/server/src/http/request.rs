@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use http::header::AUTHORIZATION;
+use http::header::{AUTHORIZATION, HOST};
 use http::request::Parts;
 use hubbub_model::suggest::quoted;
 use hubbub_model::{Connection, Error, Result};
@@ -28,7 +28,7 @@ pub fn defaults(
     request: &Parts,
     mut other: impl FnMut(&str, &str) -> Result<()>,
 ) -> Result<Connection> {
-    let mut connection = Connection::default();
+    let mut connection = Connection { origin: origin(request), ..Connection::default() };
     for (name, value) in form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes())
     {
         match &*name {
@@ -38,6 +38,13 @@ pub fn defaults(
         }
     }
     Ok(connection)
+}
+
+/// A proxy that ends TLS says so in a header.
+fn origin(request: &Parts) -> Option<String> {
+    let is_secure = request.headers.get("x-forwarded-proto").is_some_and(|it| it == "https");
+    let host = request.headers.get(HOST)?.to_str().ok()?;
+    Some([if is_secure { "https://" } else { "http://" }, host].concat())
 }
 
 /// A blank value, as a template leaves it, sets nothing.

@@ -17,7 +17,7 @@ use super::reply::{self, Refusal};
 use super::{Shared, request};
 use crate::table;
 
-type Answer = Result<Response, Refusal>;
+pub type Answer = Result<Response, Refusal>;
 
 pub async fn call_tool(State(shared): State<Arc<Shared>>, request: Request) -> Answer {
     let path = request.uri().clone();
@@ -29,13 +29,18 @@ pub async fn send(State(shared): State<Arc<Shared>>, request: Request) -> Answer
 }
 
 pub async fn check_messages(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
+    let (caller, arguments) = from_query(&shared, &head).await?;
+    call(&shared, &caller, CheckMessages::NAME, arguments).await
+}
+
+/// The caller, and the arguments in the URL.
+pub async fn from_query(shared: &Shared, head: &Parts) -> Result<(Caller, Object)> {
     let mut arguments = Object::new();
     let argument = |name: &str, value: &str| match arguments.insert(name.into(), value.into()) {
         Some(_) => Err(request::repeated(name)),
         None => Ok(()),
     };
-    let caller = authenticate(&shared, &head, argument).await?;
-    call(&shared, &caller, CheckMessages::NAME, arguments).await
+    Ok((authenticate(shared, head, argument).await?, arguments))
 }
 
 /// A failure on the way breaks the connection, and leaves a backup that does not verify.
@@ -58,7 +63,7 @@ async fn call(shared: &Shared, caller: &Caller, tool: &str, arguments: Object) -
     Ok(reply::json(String::from(Box::<str>::from(result))))
 }
 
-async fn authenticate(
+pub async fn authenticate(
     shared: &Shared,
     head: &Parts,
     other_parameter: impl FnMut(&str, &str) -> Result<()>,

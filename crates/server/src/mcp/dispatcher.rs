@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
+use hubbub_model::file::is_picture;
+use hubbub_model::ops::{FileRead, Operation};
 use hubbub_model::schema::Object;
 use hubbub_model::{Error, Result};
 use rmcp::model::{
@@ -104,6 +106,7 @@ impl<B: Backend> ServerHandler for Dispatcher<B> {
             .map_err(|unknown| ErrorData::invalid_params(unknown.message, None))?;
         let result = match self.0.call(entry, request.arguments.unwrap_or_default(), &context).await
         {
+            Ok(result) if entry.name == FileRead::NAME => with_picture(result),
             Ok(result) => CallToolResult::structured(result),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(error_text(&error))]),
         };
@@ -141,6 +144,23 @@ impl<B: Backend> ServerHandler for Dispatcher<B> {
             self.0.cancelled(&request);
         }
     }
+}
+
+/// A model sees a whole picture as image content, where base64 would only cost it.
+fn with_picture(mut file: Value) -> CallToolResult {
+    let media_type = file["media_type"].as_str().unwrap_or_default().to_owned();
+    let whole_bytes = file["size"].as_u64().map(|size| size.div_ceil(3) * 4);
+    let is_whole = file["base64"].as_str().map(|it| it.len() as u64) == whole_bytes
+        && file.get("next_offset").is_none();
+    let picture = file
+        .as_object_mut()
+        .filter(|_| is_whole && is_picture(&media_type))
+        .and_then(|it| it.shift_remove("base64"));
+    let mut result = CallToolResult::structured(file);
+    if let Some(Value::String(base64)) = picture {
+        result.content.push(ContentBlock::image(base64, media_type));
+    }
+    result
 }
 
 /// A failure as every surface writes it.

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 use http::{HeaderMap, HeaderName};
 use hubbub_model::Result;
+use hubbub_model::ops::{FileRead, Operation};
 use hubbub_model::schema::Object;
 use rmcp::model::{ProtocolVersion, RequestId, RequestMetaObject};
 use serde::de::IgnoredAny;
@@ -65,7 +66,9 @@ pub fn recognize(headers: &HeaderMap, body: &[u8]) -> Option<ToolCall> {
     let Params { name, arguments, meta, others } = request.params;
     let plain = (request.jsonrpc, request.method) == ("2.0", METHOD)
         && request.others.is_empty()
-        && others.is_empty();
+        && others.is_empty()
+// Its result may have a picture.
+&& name != FileRead::NAME;
     let says = |header, value: &str| headers.get_all(header).iter().eq([value]);
     let typed = match meta.protocol_version() {
         Some(version) => {

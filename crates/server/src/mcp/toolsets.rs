@@ -8,14 +8,16 @@ use hubbub_model::{Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Toolset {
     Core,
+    Catalog,
 }
 
 impl Toolset {
-    pub const ALL: [Self; 1] = [Self::Core];
+    pub const ALL: [Self; 2] = [Self::Core, Self::Catalog];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Core => "core",
+            Self::Catalog => "catalog",
         }
     }
 

@@ -19,7 +19,7 @@ pub use self::access::Grant;
 pub use self::tokens::{Token, TokenHash};
 use crate::codec::encode_outcome;
 use crate::keys::{RecordKey, table};
-use crate::table::{Changes, Table};
+use crate::table::{Captured, Changes, Table};
 use crate::{Replica, State};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,7 +105,7 @@ impl Control {
     fn initialize(&mut self, hash: TokenHash, shards: u16, at: Moment) {
         if !self.is_initialized() {
             let admin = self.account_or_new(&Name::ADMIN);
-            self.insert_token(Token::new(hash, admin, Scope::ALL.into_iter().collect(), at));
+            self.insert_token(Token::new(hash, admin, Scope::ALL.iter().copied().collect(), at));
             self.insert_project(Name::DEFAULT, admin, shards, at);
         }
     }

@@ -137,7 +137,7 @@ impl Control {
             scope => maker.is_admin() || maker.token.scopes.contains(*scope),
         };
         let scopes = match asked.scopes.is_empty() {
-            true => Scope::ALL.into_iter().filter(by_default).collect(),
+            true => Scope::ALL.iter().copied().filter(by_default).collect(),
             false => asked.scopes.into(),
         };
         let mut token = Token::new(hash, maker.token.account, scopes, at);

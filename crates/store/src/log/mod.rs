@@ -32,12 +32,35 @@ pub(crate) enum LogId {
     Direct,
     /// Points to every row of every `Room`, tagged with the room.
     Public,
-    /// Points to the `Direct` rows that others sent to an agent, tagged with their room.
+    /// Points to the rows that reach an agent other than through its rooms, tagged with a [`Home`].
     Inbox(AgentId),
     /// Points to the `Direct` rows that an agent sent, tagged with their room.
     Outbox(AgentId),
     /// Points to the first row of each millisecond, tagged with the time.
     Clock,
+    /// These point to the rows of a task, and to those with the hash of a `subject_ref` or a tag,
+    /// whoever may read them. Each is tagged with a [`Home`].
+    Task(u64),
+    Thread(u64),
+    Tag(u64),
+}
+
+/// Where a row lies, as the tag of an entry that points to it. A direct row's is just its room.
+pub(crate) struct Home(pub u64);
+
+impl Home {
+    const PUBLIC: u64 = 1 << 63;
+
+    pub fn of(room: RoomId, is_public: bool) -> Self {
+        Self(room.0 | if is_public { Self::PUBLIC } else { 0 })
+    }
+
+    pub fn log(self) -> LogId {
+        match self.0 & Self::PUBLIC {
+            0 => LogId::Direct,
+            _ => LogId::Room(RoomId(self.0 ^ Self::PUBLIC)),
+        }
+    }
 }
 
 impl LogId {
@@ -50,6 +73,9 @@ impl LogId {
             Self::Inbox(agent) => (3, agent.0),
             Self::Outbox(agent) => (4, agent.0),
             Self::Clock => (5, 0),
+            Self::Task(seq) => (6, seq),
+            Self::Thread(hash) => (7, hash >> 8),
+            Self::Tag(hash) => (8, hash >> 8),
         };
         kind << 56 | id
     }

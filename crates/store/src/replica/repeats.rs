@@ -15,7 +15,7 @@ use super::IdempotencyKey;
 use crate::codec;
 use crate::database::Database;
 use crate::keys::{self, RecordKey, table};
-use crate::table::{Changes, Table};
+use crate::table::{Captured, Changes, Table};
 
 const ORIGIN_LIFE_MS: u64 = 120_000;
 const ORIGIN_OUTCOMES_MAX: usize = 16_384;

@@ -50,6 +50,8 @@ pub struct Progress {
     /// The newest row that a pull has returned.
     pub handed_seq: u64,
     pub last_seen: Moment,
+    /// Unlike `last_seen`, a connection that is merely held open does not move it.
+    pub last_call: Moment,
 }
 
 impl Progress {
@@ -58,7 +60,12 @@ impl Progress {
             acknowledged: self.acknowledged.max(other.acknowledged),
             handed_seq: self.handed_seq.max(other.handed_seq),
             last_seen: self.last_seen.max(other.last_seen),
+            last_call: self.last_call.max(other.last_call),
         }
+    }
+
+    pub fn has_read_as_far_as(self, other: Self) -> bool {
+        (self.acknowledged, self.handed_seq) == (other.acknowledged, other.handed_seq)
     }
 }
 
@@ -121,6 +128,7 @@ impl Agent {
     }
 
     pub fn seen_at(&mut self, at: Moment) {
-        self.progress.last_seen = self.progress.last_seen.max(at);
+        self.progress =
+            self.progress.merge(Progress { last_seen: at, last_call: at, ..self.progress });
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 
 use bytes::Bytes;
 use hubbub_model::ops::Redacted;
-use hubbub_model::{Error, Moment, Result};
+use hubbub_model::{Error, Moment, ProjectId, Result, Row};
 use serde::{Deserialize, Serialize};
 
 use super::rows::StoredRow;
@@ -25,9 +25,9 @@ pub struct Erased {
 #[derive(Default)]
 pub struct Sieve(HashMap<u64, Gone>);
 
-struct Gone {
-    through_seq: u64,
-    redacted: BTreeSet<u64>,
+pub struct Gone {
+    pub through_seq: u64,
+    pub redacted: BTreeSet<u64>,
 }
 
 impl Project {
@@ -43,6 +43,10 @@ impl Project {
     pub(super) fn expire(&mut self, through_seq: u64, before: Moment) {
         self.logs.expired_seq = through_seq.clamp(self.logs.expired_seq, self.head.last_seq);
         self.head.expired_before = self.head.expired_before.max(before);
+        let through_seq = self.expired_seq();
+        self.expire_tasks(through_seq);
+        self.expire_threads(through_seq);
+        self.detach(0..=through_seq, before);
     }
 
     pub(super) fn redact(&mut self, seq: u64, at: Moment) -> Result<Redacted> {
@@ -52,6 +56,10 @@ impl Project {
         }
         let at = self.redactions.get(seq).copied().unwrap_or(at);
         self.redactions.insert(seq, at);
+        if let Some(task) = self.tasks.get_mut(seq) {
+            task.subject = Row::REDACTED.to_owned();
+        }
+        self.detach(seq..=seq, Moment(0));
         Ok(Redacted { seq, at })
     }
 
@@ -89,6 +97,10 @@ impl Shard {
 }
 
 impl Sieve {
+    pub fn projects(&self) -> impl Iterator<Item = (ProjectId, &Gone)> {
+        self.0.iter().map(|(id, gone)| (ProjectId(*id), gone))
+    }
+
     /// A sealed value without what is gone from it, if anything is left.
     pub fn sift<V: AsRef<[u8]> + From<Vec<u8>>>(
         &self,

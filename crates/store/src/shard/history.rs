@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::project::Head;
 use super::rows::{Rows, StoredRow, no_such_row};
+use super::threads::label_hash;
 use super::{Project, ProjectRef, Purpose, Shard, Voice};
 use crate::log::{Chunks, Direction, LogId, Merge, Scan, Tags};
 use crate::{Reach, ReadError, Replica};
@@ -27,10 +28,29 @@ pub enum Since {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HistoryQuery {
     pub room: Option<Name>,
+    pub labels: Labels,
     pub since: Since,
     /// Start at the Nth newest row.
     pub last: Option<usize>,
     pub size: PageSize,
+}
+
+/// Only the rows that have all of these, each in its one spelling.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Labels {
+    pub task_id: Option<String>,
+    pub subject_ref: Option<String>,
+    pub tag: Option<String>,
+}
+
+impl HistoryQuery {
+    fn wants(&self, row: &Row) -> bool {
+        let Labels { task_id, subject_ref, tag } = &self.labels;
+        self.room.as_ref().is_none_or(|room| *room == row.room)
+            && (task_id.is_none() || *task_id == row.task_id)
+            && (subject_ref.is_none() || *subject_ref == row.subject_ref)
+            && tag.as_ref().is_none_or(|tag| row.tags.contains(tag))
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,6 +82,34 @@ impl Visible {
             .collect();
         let Head { last_seq, expired_before, .. } = project.head;
         Self { readers, logs, expired_seq: project.expired_seq(), last_seq, expired_before }
+    }
+
+    /// Reads the narrowest index that the labels have instead. Its rows may be anyone's.
+    fn by_labels(&mut self, project: &Project, labels: &Labels) -> hubbub_model::Result<bool> {
+        let log = match labels {
+            Labels { task_id: Some(id), .. } => {
+                LogId::Task(project.visible_task(id, &self.readers)?.0)
+            }
+            Labels { subject_ref: Some(label), .. } => LogId::Thread(label_hash(label)),
+            Labels { tag: Some(label), .. } => LogId::Tag(label_hash(label)),
+            _ => return Ok(false),
+        };
+        self.logs = vec![(log, Tags::All, project.logs.head(log).last_seq)];
+        Ok(true)
+    }
+
+    /// The `seq` after which a read begins.
+    fn start(&self, chunks: Chunks<'_>, since: Since) -> Result<u64, ReadError> {
+        match since {
+            Since::Seq(seq) if seq > self.last_seq && seq >= DATE_AS_NUMBER_MIN => {
+                Err(ReadError::Refused(Error::invalid_argument(format!(
+                    "`since` {seq} is read as a seq, and there is no such row. For an instant, \
+                     write 2027-01-31 or 2027-01-31T08:00:00Z."
+                ))))
+            }
+            Since::Seq(seq) => Ok(seq),
+            Since::Instant(at) => last_seq_before(chunks, at, self.expired_seq..=self.last_seq),
+        }
     }
 
     fn scan(&self, seqs: RangeInclusive<u64>, direction: Direction) -> Merge {
@@ -103,20 +151,11 @@ impl Replica<Shard> {
         query: &HistoryQuery,
         reach: Reach,
     ) -> Result<History, ReadError> {
-        let visible = self.visible(project, voice, query.room.as_ref())?;
+        let mut visible = self.visible(project, voice, query.room.as_ref())?;
+        let is_labelled =
+            self.state().with_project(project, |it| visible.by_labels(it, &query.labels))?;
         let chunks = Chunks { replica: self, project: project.id, reach };
-        let mut after = match query.since {
-            Since::Seq(seq) if seq > visible.last_seq && seq >= DATE_AS_NUMBER_MIN => {
-                return Err(ReadError::Refused(Error::invalid_argument(format!(
-                    "`since` {seq} is read as a seq, and there is no such row. For an instant, \
-                     write 2027-01-31 or 2027-01-31T08:00:00Z."
-                ))));
-            }
-            Since::Seq(seq) => seq,
-            Since::Instant(at) => {
-                last_seq_before(chunks, at, visible.expired_seq..=visible.last_seq)?
-            }
-        };
+        let mut after = visible.start(chunks, query.since)?;
         // An instant before the oldest row may have had rows after it.
         let mut reaches_expired = match query.since {
             Since::Seq(_) => after < visible.expired_seq,
@@ -125,9 +164,19 @@ impl Replica<Shard> {
         after = after.max(visible.expired_seq);
         if let Some(last) = query.last {
             let mut newest = visible.scan(after.saturating_add(1)..=u64::MAX, Direction::Backward);
-            for found in 1..=last {
-                let Some((_, entry)) = newest.next(chunks)? else { break };
-                after = entry.seq - 1;
+            let mut found = 0;
+            while found < last
+                && let Some((log, entry)) = newest.next(chunks)?
+            {
+                let seq = entry.seq;
+                if is_labelled
+                    && !Rows::new(chunks, &visible.readers)
+                        .if_readable(log, entry)?
+                        .is_some_and(|it| query.wants(&it.row))
+                {
+                    continue;
+                }
+                (found, after) = (found + 1, seq - 1);
                 reaches_expired &= found < last;
             }
         }
@@ -138,7 +187,12 @@ impl Replica<Shard> {
             (Rows::new(chunks, &visible.readers), PageBuilder::new(query.size));
         while let Some((log, entry)) = entries.next(chunks)? {
             let seq = entry.seq;
-            if !page.push(rows.get(log, entry)?.row) {
+            let Some(StoredRow { row, .. }) =
+                rows.if_readable(log, entry)?.filter(|it| query.wants(&it.row))
+            else {
+                continue;
+            };
+            if !page.push(row) {
                 return Ok(History {
                     rows: page.finish(),
                     next_seq: after,
@@ -159,10 +213,17 @@ impl Replica<Shard> {
         room: Option<&Name>,
         seq: u64,
         reach: Reach,
-    ) -> Result<Row, ReadError> {
+    ) -> Result<StoredRow, ReadError> {
         let chunks = Chunks { replica: self, project: project.id, reach };
         let found = self.visible(project, voice, room)?.row(chunks, seq)?;
-        Ok(found.ok_or_else(|| no_such_row(seq))?.row)
+        Ok(found.ok_or_else(|| no_such_row(seq))?)
+    }
+
+    /// The `seq` after which the unexpired rows since then begin. Blocks.
+    pub fn seq_before(&self, project: &ProjectRef, since: Since) -> Result<u64, ReadError> {
+        let nobody = self.state().with_project(project, |it| Visible::new(it, Vec::new(), None));
+        let chunks = Chunks { replica: self, project: project.id, reach: Reach::Disk };
+        Ok(nobody.start(chunks, since)?.max(nobody.expired_seq))
     }
 
     /// The last row that was stamped before `at`, if it has not expired yet. Blocks.

@@ -5,12 +5,19 @@
 
 mod agent;
 mod erasing;
+mod feed;
+mod files;
 mod history;
 mod joining;
 mod project;
 mod pull;
+mod receipts;
+mod reservations;
 mod rows;
+mod searching;
 mod sending;
+mod tasks;
+mod threads;
 mod views;
 mod voice;
 
@@ -18,17 +25,21 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 
 use bytes::Bytes;
+use hubbub_model::file::FileId;
 use hubbub_model::ops::{CreateRoom, Join, Leave, SendMessage};
 use hubbub_model::{AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId};
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Presence, Progress};
 pub use self::erasing::{Erased, Sieve};
-pub use self::history::{History, HistoryQuery, Since};
+pub use self::files::{File, Stage};
+pub use self::history::{History, HistoryQuery, Labels, Since};
 pub use self::joining::Occupancy;
 pub use self::project::Project;
 pub use self::pull::Pulled;
-use self::rows::StoredRow;
+pub use self::reservations::{Paths, Terms};
+pub use self::rows::StoredRow;
+pub use self::searching::Scope;
 pub use self::views::Overlay;
 pub use self::voice::{Members, Purpose, Role, Voice};
 use crate::codec::{encode_outcome, encode_refusal};
@@ -51,6 +62,7 @@ pub struct Command {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "the large one is the send, which most are")]
 pub enum Action {
     Join {
         voice: Voice,
@@ -69,6 +81,20 @@ pub enum Action {
         members: Members,
     },
     Advance(AgentId, Progress),
+    /// Opens a task again, if its holder has made no call since then.
+    Reopen(u64, Moment),
+    Reserve(Voice, Paths, Terms),
+    Release {
+        voice: Voice,
+        paths: Paths,
+        force: bool,
+    },
+    AddFile(Voice, File),
+    /// With the hash of its bytes.
+    FileStored(FileId, String),
+    CommitFile(Voice, FileId),
+    /// Forgets the uploads that are past their deadline.
+    CollectUploads,
     /// The rows up to this seq, which are those before this instant, are past the retention.
     Expire(u64, Moment),
     Redact(u64),
@@ -96,6 +122,10 @@ impl Shard {
             Some(project) => read(project),
             None => read(&Project::new(project)),
         }
+    }
+
+    pub fn live_projects(&self) -> impl Iterator<Item = &Project> {
+        self.projects.values().filter(|project| !project.is_deleted())
     }
 
     pub(crate) fn is_redacted(&self, project: ProjectId, seq: u64) -> bool {
@@ -158,6 +188,23 @@ impl State for Shard {
             }
             Action::Send { voice, arguments, members } => {
                 encode_outcome(project.send(&voice, arguments, &members, answered, at, notices))
+            }
+            Action::Reopen(task, since) => {
+                project.reopen(task, since, at, notices);
+                encode_outcome(Ok(()))
+            }
+            Action::Reserve(voice, paths, terms) => {
+                encode_outcome(project.reserve(&voice, paths, terms, at))
+            }
+            Action::Release { voice, paths, force } => {
+                encode_outcome(project.release(&voice, paths, force, at, notices))
+            }
+            Action::AddFile(voice, file) => encode_outcome(project.add_file(&voice, file, at)),
+            Action::FileStored(id, sha256) => encode_outcome(project.note_stored(id, sha256)),
+            Action::CommitFile(voice, id) => encode_outcome(project.commit_file(&voice, id)),
+            Action::CollectUploads => {
+                project.collect_uploads(at);
+                encode_outcome(Ok(()))
             }
             Action::Advance(agent, progress) => {
                 project.advance(agent, progress);

@@ -7,12 +7,16 @@ use hubbub_model::suggest::{did_you_mean, near};
 use hubbub_model::{AccountId, AgentId, Error, Moment, Name, ProjectId, Result, RoomId};
 use serde::{Deserialize, Serialize};
 
-use super::ProjectRef;
 use super::agent::{Agent, Progress, Subscription};
+use super::feed::Feed;
+use super::reservations::Reservation;
+use super::tasks::Task;
+use super::threads::Thread;
+use super::{ProjectRef, files};
 use crate::codec;
 use crate::keys::{RecordKey, table};
 use crate::log::{LogId, Logs};
-use crate::table::{Changes, Table};
+use crate::table::{Captured, Changes, Table};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Head {
@@ -42,7 +46,14 @@ pub struct Project {
     pub(super) agents: Table<Agent, { table::AGENTS }>,
     /// When each redacted row was, by seq.
     pub(super) redactions: Table<Moment, { table::REDACTIONS }>,
+    /// By the `seq` of their `ask`.
+    pub(super) tasks: Table<Task, { table::TASKS }>,
+    /// By the hash of their `subject_ref`.
+    pub(super) threads: Table<Thread, { table::THREADS }>,
+    pub(super) reservations: Table<Reservation, { table::RESERVATIONS }>,
+    pub(super) files: Table<files::Record, { table::FILES }>,
     pub(super) logs: Logs,
+    pub(super) feed: Feed,
     pub(super) index: Index,
 }
 
@@ -52,6 +63,7 @@ pub(super) struct Index {
     pub members: HashMap<RoomId, BTreeSet<AgentId>>,
     pub by_short_name: HashMap<Name, Vec<AgentId>>,
     pub by_account: HashMap<AccountId, Vec<AgentId>>,
+    pub pending_files: BTreeSet<u64>,
 }
 
 impl Index {
@@ -96,7 +108,22 @@ impl Project {
 
     fn empty(id: ProjectId, head: Head, captured: Option<Head>) -> Self {
         let (rooms, agents, redactions, logs, index) = Default::default();
-        Self { id, head, captured, rooms, agents, redactions, logs, index }
+        let (tasks, threads, reservations, files, feed) = Default::default();
+        Self {
+            id,
+            head,
+            captured,
+            rooms,
+            agents,
+            redactions,
+            tasks,
+            threads,
+            reservations,
+            files,
+            logs,
+            feed,
+            index,
+        }
     }
 
     pub(super) fn load(&mut self, key: RecordKey, value: &[u8]) -> io::Result<()> {
@@ -109,6 +136,13 @@ impl Project {
                 self.index.add_agent(AgentId(key.id), self.agents.load(key.id, value)?)
             }
             table::REDACTIONS => _ = self.redactions.load(key.id, value)?,
+            table::TASKS => self.feed.add(key.id, self.tasks.load(key.id, value)?),
+            table::THREADS => _ = self.threads.load(key.id, value)?,
+            table::RESERVATIONS => _ = self.reservations.load(key.id, value)?,
+            table::FILES => {
+                let is_pending = self.files.load(key.id, value)?.is_pending();
+                self.index.pending_files.extend(is_pending.then_some(key.id));
+            }
             table::LOG_HEADS => self.logs.load(key.id, value)?,
             _ => return Err(key.unknown()),
         }
@@ -123,18 +157,23 @@ impl Project {
             let key = RecordKey { table: table::PROJECT_HEADS, scope, id: 0 };
             changes.put(key.encode(), &self.head);
             if self.is_deleted() {
-                self.rooms.capture_as_deleted(scope, changes);
-                self.agents.capture_as_deleted(scope, changes);
-                self.redactions.capture_as_deleted(scope, changes);
+                self.tables().iter().for_each(|table| table.capture_as_deleted(scope, changes));
                 self.logs.capture_as_deleted(scope, changes);
             }
         }
         if !self.is_deleted() {
-            self.rooms.capture(scope, changes);
-            self.agents.capture(scope, changes);
-            self.redactions.capture(scope, changes);
+            self.tables().iter_mut().for_each(|table| table.capture(scope, changes));
             self.logs.capture(scope, changes);
         }
+    }
+
+    fn tables(&mut self) -> [&mut dyn Captured; 7] {
+        let Self { rooms, agents, redactions, tasks, threads, reservations, files, .. } = self;
+        [rooms, agents, redactions, tasks, threads, reservations, files]
+    }
+
+    pub fn reference(&self) -> ProjectRef {
+        ProjectRef { id: self.id, name: self.head.name.clone() }
     }
 
     pub(super) fn agent(&self, id: AgentId) -> &Agent {

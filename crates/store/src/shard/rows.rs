@@ -5,15 +5,18 @@ use std::collections::HashMap;
 use hubbub_model::{AgentId, Error, RoomId, Row, audience};
 use serde::{Deserialize, Serialize};
 
-use crate::log::{Chunks, Direction, Entry, LogId, Scan, Tags};
+use crate::log::{Chunks, Direction, Entry, Home, LogId, Scan, Tags};
 use crate::{ReadError, codec, damaged};
 
 /// A row as it is shown, with the ids that decide who sees it. It is encoded once, and never changes.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct StoredRow {
-    pub(super) room: RoomId,
-    pub(super) audience: Vec<AgentId>,
-    pub(super) row: Row,
+    pub room: RoomId,
+    pub audience: Vec<AgentId>,
+    /// Who got it through a tag or a task, from outside its room.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) notified: Vec<AgentId>,
+    pub row: Row,
 }
 
 /// The same whether the row is absent or hidden.
@@ -36,20 +39,31 @@ impl<'a> Rows<'a> {
 
     pub fn get(&mut self, log: LogId, entry: Entry) -> Result<StoredRow, ReadError> {
         let seq = entry.seq;
+        // An agent's own indexes lead only to readable rows. This stops a faulty one from leaking.
+        Ok(self.if_readable(log, entry)?.ok_or_else(|| wrong(log, seq))?)
+    }
+
+    pub fn if_readable(
+        &mut self,
+        log: LogId,
+        entry: Entry,
+    ) -> Result<Option<StoredRow>, ReadError> {
+        let stored = self.whoever_may_read(log, entry)?;
+        Ok(audience::may_read(&stored.audience, self.readers).then_some(stored))
+    }
+
+    pub fn whoever_may_read(&mut self, log: LogId, entry: Entry) -> Result<StoredRow, ReadError> {
+        let seq = entry.seq;
         let found = match log {
             LogId::Room(_) | LogId::Direct => Some(entry),
             LogId::Public => self.follow(LogId::Room(RoomId(entry.tag)), seq)?,
-            LogId::Inbox(_) | LogId::Outbox(_) => self.follow(LogId::Direct, seq)?,
             LogId::Clock => None,
+            _ => self.follow(Home(entry.tag).log(), seq)?,
         };
         let stored: Option<StoredRow> =
             found.map(|entry| codec::decode(&entry.payload)).transpose()?;
-        // The indexes lead only to readable rows. This stops a faulty one from leaking.
-        let is_right = |stored: &StoredRow| {
-            stored.row.seq == seq && audience::may_read(&stored.audience, self.readers)
-        };
-        let wrong = || damaged(format_args!("{log:?} is wrong at seq {seq}"));
-        let mut stored = stored.filter(is_right).ok_or_else(wrong)?;
+        let mut stored =
+            stored.filter(|stored| stored.row.seq == seq).ok_or_else(|| wrong(log, seq))?;
         // Its text stays in the log until the next scrub.
         if self.chunks.is_redacted(seq) {
             stored.row.redact();
@@ -63,4 +77,8 @@ impl<'a> Rows<'a> {
         scan.skip_to(seq);
         scan.next(self.chunks)
     }
+}
+
+fn wrong(log: LogId, seq: u64) -> std::io::Error {
+    damaged(format_args!("{log:?} is wrong at seq {seq}"))
 }

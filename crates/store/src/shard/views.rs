@@ -5,7 +5,7 @@ use std::time::Duration;
 use hubbub_model::ops::{Peer, Persona, RoomInfo};
 use hubbub_model::{AccountId, AgentId, Moment, Name, RoomId};
 
-use super::{Presence, Project};
+use super::{Presence, Project, Voice};
 use crate::log::LogId;
 
 const LISTED_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -30,10 +30,11 @@ impl Project {
         first_id: u64,
         overlay: &Overlay<'_>,
     ) -> impl Iterator<Item = (u64, Peer)> {
+        let mut reserved = self.reserved_paths(overlay.now);
         let everyone =
             room.is_none().then(|| self.agents.from(first_id).map(|(id, _)| AgentId(id)));
         let members = room.map(|room| self.members(room).range(AgentId(first_id)..).copied());
-        everyone.into_iter().flatten().chain(members.into_iter().flatten()).filter_map(|id| {
+        everyone.into_iter().flatten().chain(members.into_iter().flatten()).filter_map(move |id| {
             let (agent, presence) = (self.agent(id), (overlay.presence)(id));
             let last_seen = agent.progress.merge(presence.progress).last_seen;
             let is_listed =
@@ -47,6 +48,7 @@ impl Project {
                     status: agent.status.clone(),
                     harness: agent.harness.clone(),
                     unread: self.unread(id, presence),
+                    reserved: reserved.remove(&id).unwrap_or_default(),
                 };
                 (id.0, peer)
             })
@@ -56,9 +58,12 @@ impl Project {
     /// The account's personas, most recently seen first.
     pub fn personas_of(
         &self,
-        account: AccountId,
+        voice: &Voice,
         overlay: &Overlay<'_>,
     ) -> impl Iterator<Item = Persona> {
+        let account = voice.account;
+        let readers = self.readers(voice, self.caller(voice).unwrap_or_default());
+        let mut reserved = self.reserved_paths(overlay.now);
         let personas =
             self.agents_of(account).iter().filter(|id| self.agent(**id).persona.is_some());
         let mut seen: Vec<(Moment, AgentId, Presence)> = personas
@@ -68,7 +73,7 @@ impl Project {
             })
             .collect();
         seen.sort_unstable_by_key(|(last_seen, id, _)| (*last_seen, *id));
-        seen.into_iter().rev().map(|(last_seen, id, presence)| {
+        seen.into_iter().rev().map(move |(last_seen, id, presence)| {
             let agent = self.agent(id);
             Persona {
                 agent: self.handle(id),
@@ -79,6 +84,8 @@ impl Project {
                 seat: (!agent.seat.is_unknown()).then(|| agent.seat.clone()),
                 rooms: self.room_names(id),
                 unread: self.unread(id, presence),
+                tasks: self.held_by(id, &readers),
+                paths: reserved.remove(&id).unwrap_or_default(),
             }
         })
     }

@@ -43,7 +43,7 @@ pub struct Members {
 }
 
 /// An agent, which may not have a record yet. None is made until a command is known to succeed.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Party {
     Known(AgentId),
     New { account: AccountId, name: Name, persona: Option<Name> },
@@ -122,16 +122,27 @@ impl Project {
         agents.map(|id| self.agent(*id).account).collect()
     }
 
+    /// Every agent with a record that `written` could be.
+    pub(super) fn matching(&self, written: &AgentRef) -> Vec<AgentId> {
+        let is_it = |id: &AgentId| written.matches(self.agent(*id).handle(&self.head.name));
+        self.named(&written.name).iter().copied().filter(is_it).collect()
+    }
+
+    pub(super) fn meant_by(&self, written: &AgentRef, members: &Members) -> Vec<Party> {
+        let is_persona =
+            |agent: &Agent| agent.persona.is_some() && !members.former.contains(&agent.account);
+        let personas = self.named(&written.name).iter().filter(|id| is_persona(self.agent(**id)));
+        let humans = members.humans.iter().filter(|(_, name)| *name == written.name).take(1);
+        (personas.map(|id| Party::Known(*id)))
+            .chain(humans.map(|(account, name)| self.party(*account, name, None)))
+            .filter(|party| written.matches(self.party_handle(party)))
+            .collect()
+    }
+
     /// The one agent that `written` means.
     pub(super) fn addressee(&self, written: &AgentRef, members: &Members) -> Result<Party> {
         let is_member = |agent: &&Agent| !members.former.contains(&agent.account);
-        let is_persona = |agent: &Agent| agent.persona.is_some() && is_member(&agent);
-        let personas = self.named(&written.name).iter().filter(|id| is_persona(self.agent(**id)));
-        let humans = members.humans.iter().filter(|(_, name)| *name == written.name).take(1);
-        let mut found: Vec<Party> = (personas.map(|id| Party::Known(*id)))
-            .chain(humans.map(|(account, name)| self.party(*account, name, None)))
-            .filter(|party| written.matches(self.party_handle(party)))
-            .collect();
+        let mut found = self.meant_by(written, members);
         if found.len() > 1 {
             return Err(Error::invalid_argument(format!(
                 "\"{written}\" could be {}. Nothing was sent. Write the one you mean in full.",

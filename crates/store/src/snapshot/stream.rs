@@ -15,6 +15,9 @@ use crate::{FORMAT, damaged};
 
 const MAGIC: &[u8; 8] = b"hubbub\0\0";
 
+pub const HEADER_BYTES: u64 = 16;
+pub const PAIR_OVERHEAD_BYTES: u64 = 12;
+
 pub type Pair = (Vec<u8>, Vec<u8>);
 
 pub struct Writer<W> {
@@ -40,6 +43,10 @@ impl<W: Write> Writer<W> {
         }
         self.pairs += 1;
         self.output.write_all(&checksum.finalize().to_le_bytes())
+    }
+
+    pub fn output(&self) -> &W {
+        &self.output
     }
 
     pub fn finish(mut self) -> io::Result<W> {

@@ -166,7 +166,13 @@ impl Run {
         let mut expected: Vec<u64> = rows().filter(is_shown).map(|(seq, _)| seq).collect();
         expected.drain(..expected.len().saturating_sub(last.unwrap_or(usize::MAX)));
 
-        let query = HistoryQuery { room: room.clone(), since, last, size: EVERYTHING };
+        let query = HistoryQuery {
+            labels: Default::default(),
+            room: room.clone(),
+            since,
+            last,
+            size: EVERYTHING,
+        };
         let (replica, voice) = (self.fixture.replica(), voice(AGENTS[agent]));
         let history = replica.history(&PROJECT, &voice, &query, Reach::Disk).unwrap();
         self.assert_rows(&history.rows, &expected);

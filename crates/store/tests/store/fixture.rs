@@ -78,7 +78,13 @@ impl Fixture {
     }
 
     pub fn rows(&self, persona: &str) -> Vec<Row> {
-        let query = HistoryQuery { room: None, since: Since::Seq(0), last: None, size: EVERYTHING };
+        let query = HistoryQuery {
+            room: None,
+            labels: Default::default(),
+            since: Since::Seq(0),
+            last: None,
+            size: EVERYTHING,
+        };
         self.replica().history(&PROJECT, &voice(persona), &query, Reach::Disk).unwrap().rows
     }
 

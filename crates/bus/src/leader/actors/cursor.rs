@@ -85,7 +85,7 @@ impl Cursor {
             return;
         }
         let (committed, known) = self.site.progress(self.agent);
-        if known != (Progress { last_seen: known.last_seen, ..committed }) {
+        if !known.has_read_as_far_as(committed) {
             self.commit_at = Instant::now() + COMMIT_DELAY;
             let (site, agent, commit_at) = (self.site.clone(), self.agent, self.commit_at);
             tokio::spawn(async move {

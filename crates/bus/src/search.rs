@@ -1,0 +1,89 @@
+//! A shard's search index on this node. It is opened on first use, and filled behind the sends.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hubbub_model::ProjectId;
+use hubbub_recall::{Document, TextIndex, View};
+use hubbub_store::shard::{Sieve, StoredRow};
+use hubbub_store::{ReadError, Replica, Shard};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+/// A search reads this many rows itself. With more, it waits for the index.
+pub const UNINDEXED_ROWS_MAX: u64 = 2048;
+/// How much text goes into one segment.
+const BATCH_BYTES: usize = 16 << 20;
+
+pub struct SearchIndex {
+    folder: PathBuf,
+    /// Held from reading rows to indexing them, so that an erasure cannot fall in between.
+    index: Mutex<Option<TextIndex>>,
+    /// `None` until the index is open.
+    pub view: watch::Sender<Option<Arc<View>>>,
+    /// Told when a search waits for the index.
+    pub wanted: Notify,
+}
+
+pub fn document(StoredRow { room, audience, row, .. }: &StoredRow) -> Document<'_> {
+    Document { room: *room, audience, row }
+}
+
+impl SearchIndex {
+    pub fn new(folder: PathBuf) -> Self {
+        Self {
+            folder,
+            index: Mutex::default(),
+            view: watch::Sender::default(),
+            wanted: Notify::new(),
+        }
+    }
+
+    fn change(&self, change: impl FnOnce(&TextIndex) -> io::Result<()>) -> io::Result<()> {
+        let mut slot = self.index.lock();
+        // After a failure it stays closed, so that its next use checks the files.
+        let index = slot.take().map_or_else(|| TextIndex::open(&self.folder), Ok)?;
+        change(&index)?;
+        self.view.send_replace(Some(index.view()));
+        *slot = Some(index);
+        Ok(())
+    }
+
+    /// Indexes some of a project's next rows. Blocks.
+    pub fn extend(&self, replica: Arc<Replica<Shard>>, project: ProjectId) -> io::Result<()> {
+        self.change(|index| {
+            let rows = match replica.rows_to_index(
+                project,
+                index.view().through_seq(project),
+                BATCH_BYTES,
+            ) {
+                Err(ReadError::Failed(error)) => return Err(error),
+                // Rows that expire during the read are gone at the next.
+                rows => rows.unwrap_or_default(),
+            };
+            // A stop does not wait for this thread, and must be able to close the replica.
+            drop(replica);
+            if rows.is_empty() { Ok(()) } else { index.add(project, rows.iter().map(document)) }
+        })
+    }
+
+    /// Blocks.
+    pub fn open(&self) -> io::Result<()> {
+        self.change(|_| Ok(()))
+    }
+
+    /// Blocks.
+    pub fn erase(&self, sieve: &Sieve) -> io::Result<()> {
+        let gone = sieve.projects().map(|(id, gone)| (id, gone.through_seq, &gone.redacted));
+        self.change(|index| index.erase(gone))
+    }
+
+    /// Blocks.
+    pub fn clear(&self) -> io::Result<()> {
+        let mut slot = self.index.lock();
+        *slot = None;
+        self.view.send_replace(None);
+        if self.folder.exists() { std::fs::remove_dir_all(&self.folder) } else { Ok(()) }
+    }
+}
