@@ -2,36 +2,15 @@
 
 import asyncio
 import json
-import os
-import re
-import subprocess
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import httpx2
 import pytest
+from conftest import BINARY, TOKEN
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-BINARY = os.environ.get("HUBBUB_BIN", str(Path(__file__).parents[2] / "target/debug/hubbub"))
-TOKEN = "the-admin-token-of-a-test"
 PATIENCE_S = 60
-
-
-@pytest.fixture
-def url(tmp_path):
-    with subprocess.Popen(
-        [BINARY, "serve", "--listen", "127.0.0.1:0"],
-        env={"HOME": str(tmp_path), "HUBBUB_ADMIN_TOKEN": TOKEN},
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as node:
-        try:
-            yield next(
-                ready[1] for line in node.stderr if (ready := re.search(r"ready at (\S+)", line))
-            )
-        finally:
-            node.kill()
 
 
 @asynccontextmanager
@@ -67,6 +46,14 @@ async def converse(asker, helper):
     assert rest["messages"] == []
     assert (await call(asker, "whoami", agent=a))["here"]["render"] == a
 
+    file = await call(asker, "file_upload", agent=a, name="a.png", base64="iVBORw0K")
+    task = await call(asker, "send", agent=a, body="look", act="ask", files=[file["id"]])
+    assert (await call(helper, "task_feed", agent=h))["tasks"][0]["task_id"] == task["task_id"]
+    assert (await call(helper, "search_messages", agent=h, query="look"))["messages"]
+    assert (await call(helper, "reserve_paths", agent=h, paths=["src"]))["reservations"]
+    picture = (await helper.call_tool("file_read", {"agent": h, "id": file["id"]})).content[1]
+    assert (picture.type, picture.data) == ("image", "iVBORw0K")
+
     refused = await asker.call_tool("send", {"agent": a, "body": body, "room": "none"})
     assert (refused.is_error, refused.structured_content) == (True, None)
     assert json.loads(refused.content[0].text)["error"]["code"] == "not_found"
@@ -74,7 +61,9 @@ async def converse(asker, helper):
 
 @pytest.mark.parametrize("transport", ["http", "stdio"])
 @pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
-def test_two_agents_talk(url, tmp_path, transport, mode, version):
+def test_two_agents_talk(start_node, tmp_path, transport, mode, version):
+    url = start_node()
+
     async def run():
         async with (
             connect(url, transport, mode, tmp_path) as asker,

@@ -59,6 +59,26 @@ pub trait Tools {
         self.send(json!({"body": body}))
     }
 
+    /// Opens a task and returns its id.
+    #[track_caller]
+    fn ask(&self, mut arguments: Value) -> String {
+        arguments["act"] = "ask".into();
+        text(&self.ok("send", arguments)["task_id"]).to_owned()
+    }
+
+    /// One row, by its `seq`.
+    #[track_caller]
+    fn row(&self, seq: u64) -> Value {
+        self.ok("check_messages", json!({"seq": seq}))["messages"][0].take()
+    }
+
+    /// Stores a text file and returns its id.
+    #[track_caller]
+    fn upload(&self, content: &str) -> String {
+        text(&self.ok("file_upload", json!({"name": "notes.txt", "text": content}))["id"])
+            .to_owned()
+    }
+
     /// The page that `pull_messages` gives with no arguments.
     #[track_caller]
     fn pull(&self) -> Value {
@@ -141,6 +161,14 @@ impl Caller {
         Self { url: node.url(), ..self.clone() }
     }
 
+    /// A GET of a route, with its token and defaults.
+    pub fn open(&self, route: &str, headers: &[(&str, &str)]) -> Response<ureq::Body> {
+        let joint = if route.contains('?') { '&' } else { '?' };
+        let url = format!("{}{route}{joint}{}", self.url, self.defaults.join("&"));
+        let token = format!("Bearer {}", self.token);
+        open("GET", &url, &[&[("authorization", token.as_str())], headers].concat(), &[])
+    }
+
     /// The URL and the body of a call.
     pub fn request(&self, tool: &str, arguments: Value) -> (String, String) {
         let query = self.defaults.join("&");
@@ -192,6 +220,25 @@ static HTTP: LazyLock<ureq::Agent> = LazyLock::new(|| {
 
 pub fn get(url: &str) -> Result<Response<String>, ureq::Error> {
     read(HTTP.get(url).call()?)
+}
+
+/// Any request, with raw bytes both ways.
+pub fn fetch(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Response<Vec<u8>> {
+    let (head, mut body) = open(method, url, headers, body).into_parts();
+    Response::from_parts(head, body.with_config().read_to_vec().unwrap())
+}
+
+/// The same, with the reply still to be read.
+pub fn open(
+    method: &str,
+    url: &str,
+    headers: &[(&str, &str)],
+    body: &[u8],
+) -> Response<ureq::Body> {
+    let request = ureq::http::Request::builder().method(method).uri(url);
+    let request =
+        headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
+    HTTP.run(request.body(body).unwrap()).unwrap()
 }
 
 /// Posts JSON. `headers` add to the usual two, or replace them.

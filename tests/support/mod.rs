@@ -6,6 +6,7 @@
 mod caller;
 mod cluster;
 mod disk;
+mod events;
 mod network;
 mod node;
 mod port;
