@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+import coordination
 import measures
 from crosstalk import Crosstalk
 from etcd import Etcd
@@ -21,7 +22,7 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
     "nats-server": (JetStream, [3]),
     "crosstalk-mcp": (Crosstalk, [1]),
 }
-TABLES = ["rates", "rest", "pauses"]
+TABLES = ["rates", "rest", "pauses", "size", "indexing", "files"]
 
 
 def find(program: str) -> Path:
@@ -72,6 +73,12 @@ def main() -> None:
         print_table(measures.at_rest([alone, cluster], plan))
     if "pauses" in options.tables:
         print_table(measures.pauses(cluster, plan))
+    if "size" in options.tables:
+        print_table(coordination.at_size(alone, plan))
+    if "indexing" in options.tables:
+        print_table(coordination.indexing([alone, cluster], plan))
+    if "files" in options.tables:
+        print_table(coordination.files([alone, cluster], plan))
 
 
 main()

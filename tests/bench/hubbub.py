@@ -17,10 +17,11 @@ CLUSTER_SECRET = secrets.token_hex(16)
 class Hubbub(System):
     name = "hubbub"
     synced = "yes"
+    options: Sequence[str] = ()
 
     def command(self, node: int) -> tuple[Sequence[str], Mapping[str, str]]:
         arguments = ["serve", f"--data-dir={node}", f"--listen=127.0.0.1:{self.ports[node]}"]
-        arguments += ["--send-rate=0", f"--node-name={node}"]
+        arguments += ["--send-rate=0", f"--node-name={node}", *self.options]
         if self.nodes > 1:
             peers = [f"127.0.0.1:{port}" for port in self.peer_ports]
             arguments += [f"--cluster-listen={peers[node]}", f"--seeds={','.join(peers)}"]

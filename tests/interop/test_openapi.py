@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import httpx2
+
 from conftest import TOKEN
 
 # The node takes sloppy arguments and refuses more than a schema can say, so neither of the two

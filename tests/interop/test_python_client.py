@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager
 
 import httpx2
 import pytest
-from conftest import BINARY, TOKEN
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
+
+from conftest import BINARY, TOKEN
 
 PATIENCE_S = 60
 
