@@ -46,7 +46,8 @@ fn blobs(node: &Node) -> Vec<PathBuf> {
 fn text_bytes_and_pictures_come_back_whole_in_pieces_that_a_harness_shows() {
     let node = Node::start();
     let kim = node.agent("kim", "lead");
-    let (words, binary) = ("\u{feff}界\"\r\n😀".repeat(3000), noise(1)[..30_000].to_vec());
+    let (words, binary) =
+        ("\u{feff}界\"\r\n😀".repeat(3000), [b"\x89PNG\r\n", &noise(1)[..30_000]].concat());
     let encoded = kim.ok("file_upload", json!({"name": "a.bin", "base64": BASE64.encode(&binary)}));
     assert_eq!(encoded["sha256"], HEXLOWER.encode(&Sha256::digest(&binary)));
     for (id, whole, field) in [
@@ -227,6 +228,10 @@ fn the_command_line_sends_and_downloads_a_file_and_a_backup_has_it() {
     receiver.ok(&["download", id]);
     assert!(fs::read(receiver.home().join("crash log")).unwrap() == bytes);
     assert_mentions(&receiver.fails(&["download", id]), &["exists"]);
+    let link = receiver.home().join("link");
+    std::os::unix::fs::symlink("crash log", &link).unwrap();
+    receiver.ok(&["download", id, "-o", "link"]);
+    assert!(link.is_symlink());
 
     let empty = store(&node.admin(), b"");
     sender.ok(&["backup", "b"]);

@@ -46,6 +46,11 @@ fn reservations_are_all_or_none_and_shared_renewed_released_or_forced() {
         &["default:kim.lead"],
     );
     assert_mentions(bodies(&kim.pull())[0], &["default:admin", "src/parser"]);
+    reserve(&kim, &["lib/a.rs", "lib/a.md"]).unwrap();
+    assert_eq!(
+        column(&kim.ok("release_paths", json!({"paths": "lib/*.rs"}))["released"], "path"),
+        ["lib/a.rs"]
+    );
     kim.ok("reserve_paths", json!({"paths": "brief", "ttl_s": 1}));
     eventually("the reservation expires", || reserve(&bob, &["src", "brief"]).is_ok());
     assert_eq!(items(&bob.ok("release_paths", json!({}))["released"]).len(), 4);

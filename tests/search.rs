@@ -19,6 +19,9 @@ fn a_row_is_found_as_soon_as_it_is_sent_through_any_node_and_any_string_is_a_que
         ("Renamed to readHTTPHeader", "http header"),
         ("验证用户身份失败了", "用户身份"),
         ("The migrations were reverted", "Revert migration"),
+        ("See getURLs", "url"),
+        ("In 3f9a2c7d41b0e6a85c3f9a2c7d41b0e6a85c3f9a", "3f9a2c7"),
+        ("At the cafe\u{301}", "caf\u{e9}"),
     ] {
         let seq = kim.say(body);
         assert_eq!(found(&bob, json!({"query": query})), [seq], "{query}");

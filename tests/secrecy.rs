@@ -40,7 +40,9 @@ fn comparable(mut value: Value) -> Value {
         Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| {
             *field = match name.as_str() {
                 "at" | "updated_at" | "last_seen" => Value::Null,
-                "next_cursor" => text(field).rsplit_once('-').unwrap().0.into(),
+                "next_cursor" => {
+                    text(field).split('.').map(|it| it.rsplit_once('-').unwrap().0).collect()
+                }
                 _ => comparable(field.take()),
             }
         }),

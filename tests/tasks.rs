@@ -74,7 +74,8 @@ fn every_act_has_its_effect_and_a_refusal_says_what_is_allowed() {
     eve.send(act("review", &task));
     eve.fails("send", act("approve", &task), "permission_denied");
     kim.send(act("deny", &task));
-    eve.send(act("review", &task));
+    eve.send(json!({"body": "review", "act": "review", "task_id": task, "assignee": "engineer"}));
+    assert_eq!(feed(&bob, "mine"), ["Fix the parser review"]);
     kim.send(act("approve", &task));
     node.restart();
     let persona = &eve.ok("whoami", json!({}))["personas"][0];
@@ -130,7 +131,9 @@ fn since_gives_only_what_changed() {
     let tasks = ["a", "b", "c"].map(|body| kim.ask(json!({"body": body})));
     let changed =
         |page: &Value| kim.ok("task_feed", json!({"state": "all", "since": page["next_cursor"]}));
-    let quiet = changed(&kim.ok("task_feed", json!({"limit": 1})));
+    let rest = changed(&kim.ok("task_feed", json!({"since": 1, "limit": 1})));
+    assert_eq!(column(&rest["tasks"], "subject"), ["b"]);
+    let quiet = changed(&rest);
     assert_eq!(quiet["tasks"], json!([]));
     kim.send(act("cancel", &tasks[0]));
     let page = changed(&quiet);
@@ -157,4 +160,15 @@ fn an_abandoned_claim_opens_again_though_its_process_lives_and_a_waiting_holder_
     assert_mentions(bodies(&news)[0], &[&dropped, "open again", "eve.idler"]);
     assert_eq!(feed(&kim, "all"), ["dropped open", "kept claimed"]);
     idle.fails("send", act("done", &dropped), "permission_denied");
+}
+
+#[test]
+fn an_asker_hears_of_an_act_whose_text_was_for_others() {
+    let node = Node::start();
+    let (kim, bob) = (node.agent("kim", "lead"), node.agent("bob", "engineer"));
+    let task = kim.ask(json!({"body": "work", "assignee": "engineer"}));
+    bob.send(json!({"body": "private", "act": "fail", "task_id": task, "audience": "engineer"}));
+    let told =
+        "default:bob.engineer changed t1. Its state is failed, held by default:bob.engineer.";
+    assert_eq!(bodies(&kim.pull()), [told]);
 }

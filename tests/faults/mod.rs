@@ -7,7 +7,7 @@
 //! cargo test --release -p hubbub --test outside faults::long -- --ignored --nocapture
 //! ```
 //!
-//! which takes `FAULT_SEED`, `FAULT_COUNT` and `FAULT_ROWS` from the environment.
+//! which takes `FAULT_SEED`, `FAULT_COUNT`, `FAULT_ROWS` and `FAULT_PACE_MS` from the environment.
 #![cfg(target_os = "linux")]
 
 mod checker;
@@ -129,7 +129,7 @@ fn long_run() {
     let setting = |name, default| std::env::var(name).map_or(default, |set| set.parse().unwrap());
     let seed = setting("FAULT_SEED", rand::random::<u32>().into());
     let (faults, rows) = (setting("FAULT_COUNT", 1000), setting("FAULT_ROWS", 1_000_000));
-    let pace = Duration::from_millis(8);
+    let pace = Duration::from_millis(setting("FAULT_PACE_MS", 4));
     let mut run = Run::start(
         seed,
         Scale { projects: 3, pace, snapshot_after_entries: "2000", disk_mib: 2048 },

@@ -44,6 +44,10 @@ impl Workplace {
                 })?;
                 (tree, *path) = (found, Path::new(".").join(rest).to_string_lossy().into_owned());
             }
+            // Else a folder such as conf.d would be taken for a file.
+            if !path.trim().is_empty() && tree.root.join(path.trim()).is_dir() {
+                *path = format!("{}/", path.trim());
+            }
             if trees.iter().all(|known| known.root != tree.root) {
                 trees.push(tree);
             }

@@ -52,6 +52,17 @@ pub fn is_picture(media_type: &str) -> bool {
     ["image/png", "image/jpeg", "image/gif", "image/webp"].contains(&media_type)
 }
 
+/// The kind of picture that begins with these bytes. A model's maker refuses a mislabelled one.
+pub fn picture_type(start: &[u8]) -> Option<&'static str> {
+    match start {
+        [0x89, b'P', b'N', b'G', b'\r', b'\n', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        _ => None,
+    }
+}
+
 pub fn checked_name(name: &str) -> Result<&str> {
     Limits::check_label("name", Some(name))?;
     match name.trim() {

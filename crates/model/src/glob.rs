@@ -15,6 +15,7 @@ pub struct Glob(String);
 pub fn is_absolute(path: &str) -> bool {
     let path = path.trim();
     matches!(path.as_bytes(), [b'/' | b'\\', ..] | [b'~', b'/' | b'\\', ..])
+        || path.starts_with("file://")
         || matches!(path.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic())
 }
 
@@ -42,6 +43,11 @@ impl Glob {
                 _ => parts.push(part),
             }
         }
+        if typed.trim().ends_with(['/', '\\'])
+            && parts.last().is_some_and(|name| has_extension(name))
+        {
+            parts.push(ANY_DEPTH);
+        }
         Ok(Self(if parts.is_empty() { ANY_DEPTH.to_owned() } else { parts.join("/") }))
     }
 
@@ -59,7 +65,7 @@ impl Glob {
         let (mut own, other) = (self.parts(), other.parts());
         // Taken for a folder, README.md would clash with `**/*.rs`. So a name with an extension
         // counts as one only where the other path goes through it by name.
-        if own.last().is_some_and(|name| name.trim_start_matches('.').contains('.')) {
+        if own.last().is_some_and(|name| has_extension(name)) {
             let through = |end: &usize| *end == other.len() || other[end - 1] != ANY_DEPTH;
             return (1..=other.len()).filter(through).any(|end| paths_meet(&own, &other[..end]));
         }
@@ -67,9 +73,12 @@ impl Glob {
         paths_meet(&own, &other)
     }
 
-    /// Whether it is `folder`, or is written as lying in it.
-    pub fn is_within(&self, folder: &Self) -> bool {
-        let folder = folder.0.trim_end_matches(ANY_DEPTH).trim_end_matches('/');
+    /// Whether it is `wider`, is written as lying in it, or is a plain path that `wider` reaches.
+    pub fn is_within(&self, wider: &Self) -> bool {
+        if self == wider || (!self.0.contains(['*', '?']) && wider.reaches(self)) {
+            return true;
+        }
+        let folder = wider.0.trim_end_matches(ANY_DEPTH).trim_end_matches('/');
         let rest = self.0.strip_prefix(folder);
         rest.is_some_and(|rest| folder.is_empty() || rest.is_empty() || rest.starts_with('/'))
     }
@@ -84,6 +93,10 @@ impl Glob {
             self.0.bytes().zip(other.0.bytes()).find(|(a, b)| a != b || b"*?".contains(a));
         first_difference.is_none_or(|(a, b)| b"*?".contains(&a) || b"*?".contains(&b))
     }
+}
+
+fn has_extension(name: &str) -> bool {
+    name.trim_start_matches('.').contains('.')
 }
 
 fn paths_meet(a: &[&str], b: &[&str]) -> bool {
@@ -155,6 +168,7 @@ mod tests {
             ("src", "src/deep/a.rs", true),
             ("src/", "**/*.rs", true),
             ("v1.2", "v1.2/notes", true),
+            ("conf.d/", "**/*.conf", true),
             (".", "a", true),
             ("src/a*", "src/*b", true),
             ("**.rs", "src/界.rs", true),

@@ -6,7 +6,15 @@ use crate::{Error, Limits, Name, Result};
 /// A pointer in its one spelling. One that names no project points into `project`.
 pub fn pointer(what: &str, typed: &str, project: &Name) -> Result<String> {
     let typed = label(what, typed.trim())?;
-    let named = typed.split_once(':').filter(|(first, _)| !first.starts_with(['#', '@']));
+    // Such as Makefile:12.
+    let is_line = |first: &str, rest: &str| {
+        rest.parse::<u32>().is_ok()
+            && first.contains(char::is_uppercase)
+            && !first.eq_ignore_ascii_case(project.as_str())
+    };
+    let named = typed
+        .split_once(':')
+        .filter(|(first, rest)| !first.starts_with(['#', '@']) && !is_line(first, rest));
     Ok(match named.and_then(|(first, rest)| Some((first.parse::<Name>().ok()?, rest))) {
         Some((project, rest)) => format!("{project}:{}", rest.trim_start()),
         None => format!("{project}:{typed}"),
@@ -48,6 +56,7 @@ mod tests {
             assert_eq!(spelled(typed).unwrap(), "demo:#46");
         }
         assert_eq!(spelled("src/A.rs:12").unwrap(), "demo:src/A.rs:12");
+        assert_eq!(spelled("Makefile:12").unwrap(), "demo:Makefile:12");
         assert!(spelled(" ").is_err() && spelled("a\nb").is_err());
     }
 }

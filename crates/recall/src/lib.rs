@@ -31,6 +31,7 @@ impl Document<'_> {
             .into_iter()
             .flatten()
             .chain(&row.subject_ref)
+            .chain(&row.task_id)
             .chain(&row.refs)
             .chain(&row.tags);
         let texts = labels.chain(row.files.iter().map(|file| &file.name)).chain([&row.body]);

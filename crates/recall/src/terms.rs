@@ -7,6 +7,8 @@
 use std::sync::LazyLock;
 
 use frostem::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 const TERM_BYTES_MAX: usize = 64;
 /// A word with more humps is a hash or base64, whose parts nobody looks for.
@@ -36,7 +38,10 @@ pub fn units(text: &str) -> impl Iterator<Item = Unit<'_>> {
         let start = at + text[at..].find(|it: char| it.is_alphanumeric() || is_spaceless(it))?;
         let rest = &text[start..];
         let spaceless = rest.starts_with(is_spaceless);
-        let ends = |it: char| is_spaceless(it) != spaceless || !(spaceless || it.is_alphanumeric());
+        let ends = |it: char| {
+            is_spaceless(it) != spaceless
+                || !(spaceless || it.is_alphanumeric() || (!it.is_ascii() && is_combining_mark(it)))
+        };
         let piece = &rest[..rest.find(ends).unwrap_or(rest.len())];
         at = start + piece.len();
         Some(if spaceless { Unit::Spaceless(piece, start) } else { Unit::Word(piece, start) })
@@ -44,7 +49,12 @@ pub fn units(text: &str) -> impl Iterator<Item = Unit<'_>> {
 }
 
 pub fn term_of(word: &str) -> String {
-    let lower = word[..word.floor_char_boundary(TERM_BYTES_MAX)].to_lowercase();
+    let word = &word[..word.floor_char_boundary(TERM_BYTES_MAX)];
+    let lower = if word.is_ascii() {
+        word.to_ascii_lowercase()
+    } else {
+        word.nfkc().collect::<String>().to_lowercase()
+    };
     if lower.bytes().all(|byte| byte.is_ascii_lowercase()) {
         STEMMER.stem(&lower).into_owned()
     } else {
@@ -55,10 +65,11 @@ pub fn term_of(word: &str) -> String {
 /// The parts of `parseHTTPHeader`, or none for a plain word.
 pub fn parts(word: &str) -> Vec<&str> {
     let (mut parts, mut start, mut before) = (Vec::new(), 0, ' ');
-    let mut characters = word.char_indices().peekable();
-    while let Some((at, character)) = characters.next() {
-        let starts_word = characters.peek().is_some_and(|(_, next)| next.is_lowercase());
-        if at > 0 && character.is_uppercase() && (!before.is_uppercase() || starts_word) {
+    for (at, character) in word.char_indices() {
+        let rest = &word[at + character.len_utf8()..];
+        // The `s` of `URLs` starts nothing.
+        let starts_word = || rest.strip_prefix('s').unwrap_or(rest).starts_with(char::is_lowercase);
+        if at > 0 && character.is_uppercase() && (!before.is_uppercase() || starts_word()) {
             parts.push(&word[start..at]);
             start = at;
         }
@@ -69,6 +80,12 @@ pub fn parts(word: &str) -> Vec<&str> {
     }
     parts.extend((start > 0).then(|| &word[start..]));
     parts
+}
+
+/// The short forms of a commit's hash.
+fn abbreviations(word: &str) -> impl Iterator<Item = &str> {
+    let is_hash = [40, 64].contains(&word.len()) && word.bytes().all(|it| it.is_ascii_hexdigit());
+    (7..=12).filter(move |_| is_hash).map(|length| &word[..length])
 }
 
 /// Each run of `length` characters, with its place.
@@ -82,7 +99,11 @@ pub fn each(text: &str, mut visit: impl FnMut(&str, usize)) {
     for unit in units(text) {
         match unit {
             Unit::Word(word, at) => {
-                [word].into_iter().chain(parts(word)).for_each(|word| visit(&term_of(word), at));
+                [word]
+                    .into_iter()
+                    .chain(parts(word))
+                    .chain(abbreviations(word))
+                    .for_each(|word| visit(&term_of(word), at));
             }
             Unit::Spaceless(run, start) => {
                 grams(run, 1).chain(grams(run, 2)).for_each(|(gram, at)| visit(gram, start + at));

@@ -120,13 +120,13 @@ impl Perform for FileRead {
         let mut content =
             FileContent { file: file.info(), text: None, base64: None, next_offset: None, url };
         // Part of a picture is of no use.
-        let is_whole_picture = file::is_picture(&file.media_type)
+        let may_be_picture = file::is_picture(&file.media_type)
             && (offset, self.max_bytes) == (0, None)
             && file.size <= limits.inline_file_bytes_max as u64;
         let room = page_bytes
             .saturating_sub(json_bytes(&content) + CONTENT_FIELDS_BYTES)
             .max(PIECE_BYTES_MIN);
-        let end = if is_whole_picture { file.size } else { file.size.min(offset + room as u64) };
+        let end = if may_be_picture { file.size } else { file.size.min(offset + room as u64) };
         let pieces: Vec<Bytes> =
             bytes_of(call.node, group, &file, offset..end).try_collect().await?;
         let bytes = pieces.concat();
@@ -137,6 +137,7 @@ impl Perform for FileRead {
                 "This node's copy of the file fails its hash. Try another node.",
             ));
         }
+        let is_whole_picture = may_be_picture && file::picture_type(&bytes).is_some();
         let taken = match text_in(&bytes, end == file.size).filter(|_| !is_whole_picture) {
             Some(text) => content.text.insert(text[..fitting_bytes(text, room)].to_owned()).len(),
             None => {

@@ -107,9 +107,12 @@ pub async fn download(Download { id, output, speaker, format }: Download) -> any
             received => received,
         };
     }
-    let may_replace = output.as_ref().is_some_and(|path| !path.is_dir());
+    let is_folder =
+        |path: &PathBuf| path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
+    let may_replace = output.as_ref().is_some_and(|path| !is_folder(path));
     let path = output.unwrap_or_default();
-    let path = if may_replace { path } else { path.join(harmless(&file)) };
+    let path =
+        if may_replace { path.canonicalize().unwrap_or(path) } else { path.join(harmless(&file)) };
     let name = path.display().to_string();
     if !may_replace && path.symlink_metadata().is_ok() {
         return Err(
@@ -117,8 +120,16 @@ pub async fn download(Download { id, output, speaker, format }: Download) -> any
         );
     }
     let cannot_write = || format!("Cannot write {name}");
+    // A pipe or a device must not be replaced.
+    if path.metadata().is_ok_and(|it| !it.is_file()) {
+        let mut device =
+            tokio::fs::File::options().write(true).open(&path).await.with_context(cannot_write)?;
+        return receive(&session, &file, &mut device).await;
+    }
     let folder = std::path::absolute(&path)?.parent().with_context(cannot_write)?.to_owned();
-    let draft = tempfile::NamedTempFile::new_in(folder).with_context(cannot_write)?;
+    let draft = tempfile::Builder::new()
+        .make_in(folder, |path| std::fs::File::create_new(path))
+        .with_context(cannot_write)?;
     let mut writer = tokio::fs::File::from_std(draft.reopen()?);
     // Ending this way, and not by the signal, deletes the draft.
     tokio::select! {

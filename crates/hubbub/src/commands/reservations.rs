@@ -12,7 +12,6 @@ use super::{AsAgent, Format};
 use crate::terminal::{self, local_time, or_dash};
 
 const HEADINGS: [&str; 4] = ["PATH", "AGENT", "UNTIL", "REASON"];
-const HOOK: &str = "#!/bin/sh\nexec hubbub guard\n";
 
 fn cells(held: &Reservation) -> [String; 4] {
     [
@@ -107,6 +106,16 @@ async fn held_elsewhere(
     Ok(held)
 }
 
+/// A graphical git client has its own `PATH`.
+fn hook_script() -> std::io::Result<String> {
+    let program = std::env::current_exe()?;
+    let folder = terminal::shell_word(program.parent().unwrap_or(&program));
+    Ok(format!(
+        "#!/bin/sh\nPATH=$PATH:{folder}\ncommand -v hubbub > /dev/null && exec hubbub guard\n\
+         echo 'warning: hubbub is missing, so reservations were not checked' >&2\n"
+    ))
+}
+
 fn install_hook(path: &std::path::Path) -> anyhow::Result<()> {
     let name = path.display();
     match std::fs::read(path) {
@@ -121,7 +130,7 @@ fn install_hook(path: &std::path::Path) -> anyhow::Result<()> {
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
             let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
             let file = folder.and_then(|()| options.write(true).create_new(true).open(path));
-            file.and_then(|mut file| file.write_all(HOOK.as_bytes()))
+            file.and_then(|mut file| file.write_all(hook_script()?.as_bytes()))
                 .with_context(|| format!("Cannot write {name}"))?;
         }
     }

@@ -95,7 +95,7 @@ pub struct Persona {
     pub seat: Option<Seat>,
     pub rooms: Vec<Name>,
     pub unread: u64,
-    /// The unclosed tasks that it holds, as far as the caller may read them.
+    /// The unclosed tasks that it holds or reviews, as far as the caller may read them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<Task>,
     /// What it has reserved.

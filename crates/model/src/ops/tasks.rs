@@ -17,7 +17,7 @@ crate::schema::words! {
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskFeed {
-    /// open (the default: unclaimed), mine (unclosed, held or asked by you) or all.
+    /// open (the default: unclaimed), mine (unclosed, with you in a role) or all.
     pub state: Option<Selection>,
     /// Only those changed after a next_cursor, a seq, a date or an age.
     pub since: Option<String>,
@@ -30,7 +30,7 @@ pub struct TaskFeed {
 pub struct Tasks {
     /// Newest activity first.
     pub tasks: Vec<Task>,
-    /// Pass it as `cursor` for the next page, or later as `since` for what has changed.
+    /// Pass it as `cursor` or `since`. It gives the next page, and after the last what has changed.
     pub next_cursor: String,
     /// More is waiting.
     pub truncated: bool,

@@ -19,7 +19,7 @@ type ByActivity = BTreeMap<u64, u64>;
 pub(super) struct Feed {
     all: ByActivity,
     open: ByActivity,
-    /// The unclosed tasks that an agent asked or holds, by the agent and their latest row.
+    /// The unclosed tasks that an agent asked, holds or reviews, by the agent and their latest row.
     of_agent: BTreeMap<(AgentId, u64), u64>,
     held: BTreeSet<u64>,
     /// A task, and one that waits for it.
@@ -35,7 +35,7 @@ impl Feed {
         if task.state() == TaskState::Open {
             self.open.insert(task.last_seq, seq);
         }
-        let agents = [Some(task.asker), task.holder()].into_iter().flatten();
+        let agents = [Some(task.asker), task.holder(), task.reviewer()].into_iter().flatten();
         self.of_agent.extend(agents.map(|agent| ((agent, task.last_seq), seq)));
         self.held.extend(task.holder.map(|_| seq));
         self.waiting.extend(task.blockers.iter().map(|blocker| (*blocker, seq)));
@@ -44,7 +44,7 @@ impl Feed {
     pub fn remove(&mut self, seq: u64, task: &Task) {
         self.all.remove(&task.last_seq);
         self.open.remove(&task.last_seq);
-        for agent in [Some(task.asker), task.holder()].into_iter().flatten() {
+        for agent in [Some(task.asker), task.holder(), task.reviewer()].into_iter().flatten() {
             self.of_agent.remove(&(agent, task.last_seq));
         }
         self.held.remove(&seq);
@@ -111,7 +111,8 @@ impl Project {
         let tasks =
             self.feed.of(agent, u64::MAX).filter_map(|seq| Some((seq, self.tasks.get(seq)?)));
         let held = tasks.filter(|(_, task)| {
-            task.holder() == Some(agent) && audience::may_read(&task.audience, readers)
+            [task.holder(), task.reviewer()].contains(&Some(agent))
+                && audience::may_read(&task.audience, readers)
         });
         held.take(HELD_SHOWN_MAX).map(|(seq, task)| self.show_task(seq, task)).collect()
     }
@@ -124,7 +125,7 @@ impl Project {
             room: self.room_name(task.room).clone(),
             asker: self.handle(task.asker),
             holder: task.holder().map(|holder| self.handle(holder)),
-            reviewer: task.review.and_then(|review| review.reviewer).map(|it| self.handle(it)),
+            reviewer: task.reviewer().map(|it| self.handle(it)),
             verdict: task.verdict,
             after: task.blockers.iter().copied().map(id_of).collect(),
             updated_at: task.updated_at,

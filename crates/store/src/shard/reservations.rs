@@ -120,8 +120,7 @@ impl Project {
             true => paths.any(held, |glob| glob.overlaps(&held.glob)),
             false => {
                 Some(held.agent) == party.id()
-                    && (paths.globs.is_empty()
-                        || paths.any(held, |glob| held.glob == *glob || held.glob.is_within(glob)))
+                    && (paths.globs.is_empty() || paths.any(held, |glob| held.glob.is_within(glob)))
             }
         };
         let meant: Vec<u64> =

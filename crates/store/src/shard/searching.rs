@@ -28,8 +28,10 @@ impl Project {
         from: Option<&AgentRef>,
     ) -> Result<Scope> {
         let handles = |written: &AgentRef| {
-            let handles: Vec<_> =
+            let mut handles: Vec<_> =
                 self.matching(written).into_iter().map(|id| self.handle(id)).collect();
+            handles
+                .extend(Some(written.to_string()).filter(|name| name == super::sending::HUBBUB.1));
             Some(handles).filter(|handles| !handles.is_empty()).ok_or_else(|| {
                 Error::not_found(format!(
                     "There is no \"{written}\" here. list_peers shows who there is."

@@ -18,7 +18,7 @@ use crate::log::{Home, LogId};
 /// right, and is followed.
 const CLOCK_SKEW_MAX: Duration = Duration::from_secs(5);
 /// The sender of hubbub's own rows. Every agent's handle has a colon, so none can pass for it.
-const HUBBUB: (AgentId, &str) = (AgentId(u64::MAX), "hubbub");
+pub(super) const HUBBUB: (AgentId, &str) = (AgentId(u64::MAX), "hubbub");
 
 /// A row of hubbub's own.
 pub(super) struct Announcement {
@@ -95,8 +95,11 @@ impl Project {
         self.extend_thread(&stored);
         self.attach(&stored);
         self.append(sender, &mut stored, task, concerned, notices);
-        if let Some(task) = task.filter(|_| send.act.is_some_and(|act| act.closes_as().is_some())) {
-            self.tell_dependents(task, stamp, notices);
+        if let Some((task, act)) = task.zip(send.act) {
+            self.tell_left_out(task, &stored, stamp, notices);
+            if act.closes_as().is_some() {
+                self.tell_dependents(task, stamp, notices);
+            }
         }
         let Row { from, room, task_id, .. } = stored.row;
         Ok(Sent { seq, at, from, room, task_id })

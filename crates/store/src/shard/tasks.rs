@@ -36,7 +36,7 @@ pub(super) struct Task {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Review {
     asked_by: AgentId,
-    pub reviewer: Option<AgentId>,
+    reviewer: Option<AgentId>,
 }
 
 impl Task {
@@ -51,6 +51,15 @@ impl Task {
 
     pub fn holder(&self) -> Option<AgentId> {
         self.holder.map(|(holder, _)| holder)
+    }
+
+    pub fn reviewer(&self) -> Option<AgentId> {
+        self.review.and_then(|review| review.reviewer)
+    }
+
+    /// The holder has been waiting for others, so its silence until now does not count.
+    fn restart_claim(&mut self, at: Moment) {
+        self.holder = self.holder().map(|holder| (holder, at));
     }
 
     /// Those whom its rows reach, whatever rooms they are in.
@@ -68,6 +77,12 @@ impl Task {
         });
         let holder = self.holder().is_some_and(|holder| readers.contains(&holder));
         Roles { asker, holder, holder_itself, judge }
+    }
+
+    fn is_all_told_by(&self, row: &StoredRow) -> bool {
+        row.audience.is_empty()
+            || (!self.audience.is_empty()
+                && self.audience.iter().all(|it| row.audience.contains(it)))
     }
 
     fn announcement(&self, seq: u64, body: String) -> Announcement {
@@ -213,9 +228,7 @@ impl Project {
             concerned.extend(task.parties());
             match row.act {
                 // Talk among a few of its readers must not show in the others' feed.
-                None if !task.audience.is_empty()
-                    && task.audience.iter().all(|it| stored.audience.contains(it)) => {}
-                None if !stored.audience.is_empty() => return,
+                None if !task.is_all_told_by(stored) => return,
                 None | Some(Act::Ask) => {}
                 Some(Act::Ack) => task.holder = Some((sender, row.at)),
                 Some(Act::Delegate) => {
@@ -225,7 +238,10 @@ impl Project {
                     (task.review, task.verdict) =
                         (Some(Review { asked_by: sender, reviewer: assignee }), None);
                 }
-                Some(Act::Approve | Act::Deny) => (task.review, task.verdict) = (None, row.act),
+                Some(Act::Approve | Act::Deny) => {
+                    (task.review, task.verdict) = (None, row.act);
+                    task.restart_claim(row.at);
+                }
                 Some(act @ (Act::Done | Act::Fail | Act::Cancel)) => {
                     (task.closed_as, task.review) = (act.closes_as(), None);
                 }
@@ -241,6 +257,29 @@ impl Project {
             change(task);
             self.feed.add(seq, task);
         }
+    }
+
+    /// An act's text may be for a few, but its effect is news for all who can read the task.
+    pub(super) fn tell_left_out(
+        &mut self,
+        seq: u64,
+        act: &StoredRow,
+        stamp: Moment,
+        notices: &mut Vec<Notice>,
+    ) {
+        let Some(task) = self.tasks.get(seq).filter(|task| !task.is_all_told_by(act)) else {
+            return;
+        };
+        let holder = task.holder().map(|holder| format!(", held by {}", self.handle(holder)));
+        let body = format!(
+            "{} changed {}. Its state is {}{}.",
+            act.row.from,
+            id_of(seq),
+            task.state(),
+            holder.unwrap_or_default()
+        );
+        let activity = self.announce(task.announcement(seq, body), stamp, notices);
+        self.change_task(seq, |task| (task.last_seq, task.updated_at) = activity);
     }
 
     /// Frees the tasks that waited for one that is done, or warns their askers if it never will be.
@@ -270,8 +309,8 @@ impl Project {
                     .announcement(seq, format!("{id} can begin: all that it waited for is done."));
                 let activity = self.announce(news, stamp, notices);
                 self.change_task(seq, |task| {
-                    (task.last_seq, task.updated_at, task.holder) =
-                        (activity.0, activity.1, task.holder().map(|it| (it, activity.1)))
+                    (task.last_seq, task.updated_at) = activity;
+                    task.restart_claim(activity.1);
                 });
             }
         }
@@ -287,12 +326,11 @@ impl Project {
     }
 
     fn silent_holder(&self, seq: u64, since: Moment) -> Option<AgentId> {
-        let task = self
-            .tasks
-            .get(seq)
-            .filter(|it| matches!(it.state(), TaskState::Claimed | TaskState::Review))?;
-        let (holder, claimed_at) = task.holder?;
-        (self.progress(holder).last_call.max(claimed_at) <= since).then_some(holder)
+        let (holder, claimed_at) =
+            self.tasks.get(seq).filter(|it| it.state() == TaskState::Claimed)?.holder?;
+        // People work without calling.
+        let is_agent = self.agent(holder).persona.is_some();
+        (is_agent && self.progress(holder).last_call.max(claimed_at) <= since).then_some(holder)
     }
 
     pub(super) fn reopen(
@@ -313,7 +351,7 @@ impl Project {
         );
         let activity = self.announce(task.announcement(seq, body), stamp, notices);
         self.change_task(seq, |task| {
-            (task.holder, task.review) = (None, None);
+            task.holder = None;
             (task.last_seq, task.updated_at) = activity;
         });
     }
