@@ -8,7 +8,8 @@ const SECRET: &str = "sk-a-secret-that-was-pasted";
 fn redacted_text_leaves_every_replicas_files_and_later_backups() {
     let mut cluster = Cluster::new().env(SNAPSHOT_AFTER_ENTRIES, "20").started();
     let kim = cluster.nodes[0].agent("kim", "lead");
-    let in_snapshot = kim.send(json!({"body": SECRET, "subject": SECRET}));
+    let in_snapshot =
+        kim.send(json!({"body": SECRET, "subject": SECRET, "act": "ask", "subject_ref": "#1"}));
     (0..30).for_each(|_| _ = kim.say("kept"));
     let in_wal = kim.send(json!({"body": SECRET, "audience": ["lead"], "idempotency_key": "k"}));
     eventually("every node has the text", || cluster.nodes.iter().all(|it| it.files_hold(SECRET)));

@@ -78,7 +78,12 @@ fn a_leader_that_is_cut_off_tells_the_truth_and_serves_no_stale_read() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_leader_that_nobody_can_call_hands_over() {
-    let cluster = Cluster::proxied().started();
+    let mut cluster = Cluster::proxied().started();
+    // The nodes then know of earlier runs of themselves, and must not take those for callers.
+    for index in 0..3 {
+        cluster.nodes[index].restart();
+    }
+    cluster.wait_healthy();
     let leader = cluster.leader("default");
     let others = [1, 2].map(|step| (leader + step) % 3);
     let kim = cluster.nodes[others[0]].agent("kim", "lead");

@@ -7,7 +7,7 @@
 //! cargo test --release -p hubbub --test outside faults::long -- --ignored --nocapture
 //! ```
 //!
-//! which takes `FAULT_SEED`, `FAULT_COUNT`, `FAULT_ROWS` and `FAULT_PACE_MS` from the environment.
+//! which takes `FAULT_SEED`, `FAULT_COUNT` and `FAULT_ROWS` from the environment.
 #![cfg(target_os = "linux")]
 
 mod checker;
@@ -16,7 +16,7 @@ mod nemesis;
 mod planted;
 mod workload;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -30,8 +30,8 @@ use crate::support::*;
 /// How large a run is.
 struct Scale {
     projects: usize,
-    /// Each writer's rest between sends.
-    pace: Duration,
+    /// In each project, at each node.
+    writers: usize,
     snapshot_after_entries: &'static str,
     disk_mib: u32,
 }
@@ -51,8 +51,9 @@ impl Run {
             .env(SNAPSHOT_AFTER_ENTRIES, scale.snapshot_after_entries);
         let disk = SmallDisk::under(&cluster.nodes[0], scale.disk_mib);
         let cluster = cluster.started();
-        let load =
-            |index| Workload::start(&cluster.nodes, &format!("p{index}"), scale.pace, &mut random);
+        let load = |index| {
+            Workload::start(&cluster.nodes, &format!("p{index}"), scale.writers, &mut random)
+        };
         let workloads = (0..scale.projects).map(load).collect();
         let mut nemesis = Nemesis::new(cluster, disk, workloads, random);
         nemesis.wait_served();
@@ -113,9 +114,10 @@ impl Run {
 
 #[test]
 fn short_run_with_every_kind_of_fault() {
-    let pace = Duration::from_millis(40);
-    let mut run =
-        Run::start(1, Scale { projects: 1, pace, snapshot_after_entries: "50", disk_mib: 128 });
+    let mut run = Run::start(
+        1,
+        Scale { projects: 1, writers: 2, snapshot_after_entries: "50", disk_mib: 128 },
+    );
     for (fault, _) in Fault::weighted() {
         run.inflict(fault);
         assert!(run.nemesis.done.contains_key(&fault) || fault == Fault::FullDisk, "no {fault:?}");
@@ -129,10 +131,10 @@ fn long_run() {
     let setting = |name, default| std::env::var(name).map_or(default, |set| set.parse().unwrap());
     let seed = setting("FAULT_SEED", rand::random::<u32>().into());
     let (faults, rows) = (setting("FAULT_COUNT", 1000), setting("FAULT_ROWS", 1_000_000));
-    let pace = Duration::from_millis(setting("FAULT_PACE_MS", 4));
+
     let mut run = Run::start(
         seed,
-        Scale { projects: 3, pace, snapshot_after_entries: "2000", disk_mib: 2048 },
+        Scale { projects: 2, writers: 16, snapshot_after_entries: "2000", disk_mib: 2048 },
     );
     let (choices, mut order) = (Fault::weighted(), StdRng::seed_from_u64(seed));
     while run.faults() < faults || run.rows() < rows {

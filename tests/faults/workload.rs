@@ -12,8 +12,10 @@ use serde::Deserialize;
 use super::history::*;
 use crate::support::*;
 
-/// How long a caller waits after a refusal, and a watcher between looks.
+/// How long a caller waits after a refusal.
 const BACK_OFF: Duration = Duration::from_millis(25);
+/// How long an agent rests between calls.
+const PACE: Duration = Duration::from_millis(50);
 const ATTEMPTS_PER_KEY: usize = 3;
 const PULLERS: [&str; 2] = ["bob", "eve"];
 
@@ -47,8 +49,12 @@ struct Agent {
 }
 
 impl Workload {
-    /// Each writer rests for `pace` between sends.
-    pub fn start(nodes: &[Node], project: &str, pace: Duration, random: &mut StdRng) -> Self {
+    pub fn start(
+        nodes: &[Node],
+        project: &str,
+        writers_per_node: usize,
+        random: &mut StdRng,
+    ) -> Self {
         nodes[0].admin().ok("project_create", json!({"slug": project}));
         let token = |account| nodes[0].token(json!({"account": account, "projects": [project]}));
         let shared = Arc::new(Shared {
@@ -81,9 +87,9 @@ impl Workload {
         for home in 0..nodes.len() {
             let watcher = join("bob", format!("watcher-{home}"), home);
             readers.push(std::thread::spawn(|| watcher.watch()));
-            for is_keyed in [false, true] {
+            for index in 0..writers_per_node {
                 let writer = join("kim", format!("writer-{}", writers.len()), home);
-                writers.push(std::thread::spawn(move || writer.write(is_keyed, pace)));
+                writers.push(std::thread::spawn(move || writer.write(index % 2 == 1, index >= 2)));
             }
         }
         Self { shared, writers, readers, auditor: nodes[0].rest(&token("kim")) }
@@ -158,7 +164,8 @@ impl Agent {
     }
 
     /// A keyed writer retries at the next nodes. The other kind relies on the node's own retries.
-    fn write(mut self, is_keyed: bool, pace: Duration) {
+    /// Those in step send at the same instants, which makes large entries.
+    fn write(mut self, is_keyed: bool, is_in_step: bool) {
         for number in (0u64..).take_while(|_| self.shared.is_writing.load(SeqCst)) {
             let body = format!("{} {number} {:x}", self.handle, self.random.random::<u128>());
             let audience = match PULLERS.get(self.random.random_range(0..8)) {
@@ -187,7 +194,9 @@ impl Agent {
             let span = Span { began, ended: self.now() };
             let content = Content { from: self.handle.clone(), audience, body };
             self.shared.history.lock().unwrap().sends.push(Send { span, content, outcome });
-            sleep(pace);
+            let since_step =
+                Duration::from_micros((self.now().as_micros() % PACE.as_micros()) as u64);
+            sleep(if is_in_step { PACE - since_step } else { PACE });
         }
     }
 
@@ -217,7 +226,9 @@ impl Agent {
             if is_ending && page["truncated"] == false {
                 return;
             }
-            sleep(BACK_OFF);
+            if page["truncated"] == false {
+                sleep(PACE);
+            }
         }
     }
 
@@ -226,7 +237,7 @@ impl Agent {
         while self.shared.is_reading.load(SeqCst) {
             let read = self.read("check_messages", json!({"last": 3}), None);
             self.shared.history.lock().unwrap().reads.extend(read.map(|(read, _)| read));
-            sleep(BACK_OFF);
+            sleep(PACE);
         }
     }
 

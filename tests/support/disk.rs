@@ -41,7 +41,8 @@ impl Node {
         let folder = format!("{part:?}").to_lowercase();
         let is_wanted = |file: &PathBuf| {
             let mut folders = file.parent().unwrap().strip_prefix(self.data_dir()).unwrap().iter();
-            folders.any(|name| name.to_string_lossy().starts_with(&folder))
+            let is_in_use = !file.starts_with(self.data_dir().join("damaged"));
+            is_in_use && folders.any(|name| name.to_string_lossy().starts_with(&folder))
         };
         self.files().into_iter().filter(is_wanted).collect()
     }

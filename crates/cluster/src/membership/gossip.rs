@@ -134,7 +134,10 @@ struct PeerSocket {
 #[async_trait]
 impl Socket for PeerSocket {
     async fn send(&mut self, to: SocketAddr, message: ChitchatMessage) -> anyhow::Result<()> {
-        if let Some(session) = self.peers.session_now(node_id(to), Lane::Raft) {
+        // To chitchat, this node's earlier runs are peers.
+        if node_id(to) != self.peers.directory.own_id
+            && let Some(session) = self.peers.session_now(node_id(to), Lane::Raft)
+        {
             session.tell(Kind::Gossip, GroupId::CONTROL, message.serialize_to_vec().into());
         }
         Ok(())

@@ -116,7 +116,7 @@ impl Sieve {
         let mut run: Run<Bytes> = codec::decode(value.as_ref())?;
         run.entries.retain(|(seq, ..)| *seq > gone.through_seq);
         for (seq, _, payload) in &mut run.entries {
-            // Only a row has a payload. The entries of an index have none.
+            // A payload is a row, or a copy of one.
             if !payload.is_empty() && gone.redacted.contains(seq) {
                 let mut stored: StoredRow = codec::decode(payload)?;
                 stored.row.redact();

@@ -55,9 +55,9 @@ impl<'a> Rows<'a> {
     pub fn whoever_may_read(&mut self, log: LogId, entry: Entry) -> Result<StoredRow, ReadError> {
         let seq = entry.seq;
         let found = match log {
-            LogId::Room(_) | LogId::Direct => Some(entry),
+            _ if !entry.payload.is_empty() => Some(entry),
             LogId::Public => self.follow(LogId::Room(RoomId(entry.tag)), seq)?,
-            LogId::Clock => None,
+            LogId::Room(_) | LogId::Direct | LogId::Clock => None,
             _ => self.follow(Home(entry.tag).log(), seq)?,
         };
         let stored: Option<StoredRow> =

@@ -17,6 +17,8 @@ use crate::log::{Home, LogId};
 /// Clocks that differ by less never make `at` run backward. A larger step is a clock being put
 /// right, and is followed.
 const CLOCK_SKEW_MAX: Duration = Duration::from_secs(5);
+/// A thread's rows lie far apart, so its log has a copy of each short one and is read in one go.
+const COPIED_BYTES_MAX: usize = 2 << 10;
 /// The sender of hubbub's own rows. Every agent's handle has a colon, so none can pass for it.
 pub(super) const HUBBUB: (AgentId, &str) = (AgentId(u64::MAX), "hubbub");
 
@@ -159,14 +161,17 @@ impl Project {
             concerned.sort_unstable();
             concerned.dedup();
             stored.notified = concerned;
-            self.logs.append(LogId::Room(room), seq, sender.0, codec::encode(stored));
+        }
+        let encoded = codec::encode(stored);
+        if is_public {
+            self.logs.append(LogId::Room(room), seq, sender.0, encoded.clone());
             self.logs.append(LogId::Public, seq, room.0, Bytes::new());
             if self.members(room).contains(&sender) {
                 self.agent_mut(sender).due_offset -= 1;
             }
             notify(Notice::Room(self.id, room));
         } else {
-            self.logs.append(LogId::Direct, seq, sender.0, codec::encode(stored));
+            self.logs.append(LogId::Direct, seq, sender.0, encoded.clone());
         }
 
         let mail = stored.audience.iter().chain(&stored.notified).map(|&agent| {
@@ -178,7 +183,10 @@ impl Project {
         for log in mail.chain(task.map(LogId::Task)).chain(thread).chain(tags) {
             // Two tags may have one hash.
             if self.logs.head(log).last_seq < seq {
-                self.logs.append(log, seq, Home::of(room, is_public).0, Bytes::new());
+                let is_copied = matches!(log, LogId::Task(_) | LogId::Thread(_))
+                    && encoded.len() <= COPIED_BYTES_MAX;
+                let payload = if is_copied { encoded.clone() } else { Bytes::new() };
+                self.logs.append(log, seq, Home::of(room, is_public).0, payload);
             }
         }
     }
