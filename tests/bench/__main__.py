@@ -10,6 +10,7 @@ from pathlib import Path
 
 import coordination
 import measures
+import wakes
 from crosstalk import Crosstalk
 from etcd import Etcd
 from hubbub import Hubbub
@@ -22,7 +23,7 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
     "nats-server": (JetStream, [3]),
     "crosstalk-mcp": (Crosstalk, [1]),
 }
-TABLES = ["rates", "rest", "pauses", "size", "indexing", "files"]
+TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files"]
 
 
 def find(program: str) -> Path:
@@ -71,6 +72,8 @@ def main() -> None:
         print_table(measures.rates(sorted(systems, key=lambda system: system.nodes), plan))
     if "rest" in options.tables:
         print_table(measures.at_rest([alone, cluster], plan))
+    if "wakes" in options.tables:
+        print_table(wakes.table([alone, cluster], plan))
     if "pauses" in options.tables:
         print_table(measures.pauses(cluster, plan))
     if "size" in options.tables:

@@ -8,7 +8,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
-BODY_BYTES, WAKES, PARKING_S = 300, 500, 0.005
+BODY_BYTES, WAKES = 300, 500
 
 
 def relay(listener: socket.socket, scratch: Path) -> None:
@@ -21,7 +21,7 @@ def relay(listener: socket.socket, scratch: Path) -> None:
             reader.sendall(body)
 
 
-def wake_ms(scratch: Path) -> float:
+def wake_ms(scratch: Path, rest_s: float) -> float:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         server = get_context("fork").Process(target=relay, args=(listener, scratch), daemon=True)
         server.start()
@@ -29,7 +29,7 @@ def wake_ms(scratch: Path) -> float:
     times_s = []
     with sender, reader:
         for _ in range(WAKES):
-            time.sleep(PARKING_S)
+            time.sleep(rest_s)
             began = time.perf_counter()
             sender.sendall(os.urandom(BODY_BYTES))
             reader.recv(BODY_BYTES)

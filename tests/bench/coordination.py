@@ -45,8 +45,8 @@ def talk() -> Iterator[Arguments]:
 class Agent(web.HttpWire):
     """Calls tools over MCP: one at a time, or as a wire that sends `script`."""
 
-    def __init__(self, system: Hubbub, project: str) -> None:
-        super().__init__(system.ports[0], f"/mcp?project={project}&agent=bench", HEADERS)
+    def __init__(self, system: Hubbub, project: str, name: str = "bench", node: int = 0) -> None:
+        super().__init__(system.ports[node], f"/mcp?project={project}&agent={name}", HEADERS)
         self.script: Iterator[Arguments] = iter(())
 
     def _encode(self, tool: str, arguments: Arguments) -> bytes:
@@ -61,14 +61,21 @@ class Agent(web.HttpWire):
         return b'"structuredContent":' in reply
 
     def call(self, tool: str, **arguments: object) -> Arguments:
-        request, reply = self._encode(tool, arguments), b""
-        began = time.perf_counter()
+        self.begin(tool, **arguments)
+        return self.finish()
+
+    def begin(self, tool: str, **arguments: object) -> None:
+        request = self._encode(tool, arguments)
+        self.began = time.perf_counter()
         self.socket.sendall(request)
+
+    def finish(self) -> Arguments:
+        reply = b""
         while not self.is_whole(reply):
             reply += self.socket.recv(MIB)
-        self.last_ms = 1000 * (time.perf_counter() - began)
+        self.last_ms = 1000 * (time.perf_counter() - self.began)
         if not self.acknowledges(reply):
-            raise BenchError(f"{tool} was refused: {reply[-300:]!r}")
+            raise BenchError(f"a call was refused: {reply[-300:]!r}")
         return dict(json.loads(reply.partition(b"\r\n\r\n")[2])["result"]["structuredContent"])
 
 

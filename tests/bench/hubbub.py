@@ -1,8 +1,6 @@
 """hubbub with its defaults, except that the limit on an agent's send rate is lifted."""
 
-import json
 import secrets
-import subprocess
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -49,16 +47,6 @@ class Hubbub(System):
     def leader(self) -> int:
         """The node that leads the project `default`."""
         return int(self._call("cluster_status", 0)["projects"][0]["leader"])
-
-    def wake_ms(self) -> tuple[float, float]:
-        """From a send to a waiting pull, by `hubbub bench`: the median and the 99th percentile."""
-        urls = ",".join(f"http://127.0.0.1:{port}" for port in self.ports)
-        report = subprocess.check_output(
-            [self.program, "bench", "--in-flight=1", "--seconds=1", "--json"],
-            env={"HOME": str(self.folder), "HUBBUB_URL": urls, "HUBBUB_TOKEN": TOKEN},
-        )
-        wake = json.loads(report)["wake"]
-        return wake["p50_us"] / 1000, wake["p99_us"] / 1000
 
     def _call(self, tool: str, node: int, **arguments: object) -> dict[str, Any]:
         port, path = self.ports[node], f"/api/tools/{tool}"

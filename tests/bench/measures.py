@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-import bare
 from hubbub import Hubbub
 from system import System
 
@@ -82,10 +81,7 @@ def rates(systems: Sequence[System], plan: Plan) -> Iterator[Row]:
 
 
 def at_rest(systems: Sequence[Hubbub], plan: Plan) -> Iterator[Row]:
-    yield (
-        *("System", "Idle node, MiB", "Idle node, % of a core"),
-        *("Wake, median ms", "Wake, p99 ms", "Bare wake, median ms"),
-    )
+    yield "System", "Idle node, MiB", "Idle node, % of a core"
     for system in systems:
         with system.running(plan.scratch):
             time.sleep(SETTLE_S)
@@ -93,8 +89,7 @@ def at_rest(systems: Sequence[Hubbub], plan: Plan) -> Iterator[Row]:
             time.sleep(IDLE_S)
             cores = (system.cpu_s() - cpu_before_s) / IDLE_S / system.nodes
             idle = f"{system.largest_resident_bytes() / 2**20:.0f}", f"{100 * cores:.1f}"
-            rounds = [(*system.wake_ms(), bare.wake_ms(plan.scratch)) for _ in range(plan.rounds)]
-            yield system.label, *idle, *(f"{median(ms):.2f}" for ms in zip(*rounds, strict=True))
+            yield system.label, *idle
 
 
 def pauses(cluster: Hubbub, plan: Plan) -> Iterator[Row]:
