@@ -134,17 +134,21 @@ fn the_core_tools_are_few_small_and_safe_to_run_unattended() {
     let tools = tools(&Node::start());
     let names = "join leave whoami list_peers list_rooms create_room project_create send \
                  pull_messages check_messages search_messages task_feed reserve_paths \
-                 release_paths file_upload file_read";
+                 release_paths remember recall_project_memory list_memory memory_timeline \
+                 forget file_upload file_read";
     assert_eq!(column(&tools, "name").join(" "), names);
     let size = |tool: &Value| {
         let schema = tool["inputSchema"].to_string();
         text(&tool["name"]).len() + text(&tool["description"]).len() + schema.len()
     };
     let bytes: usize = items(&tools).iter().map(size).sum();
-    assert!(bytes <= 11_000, "every agent would pay for {bytes} bytes");
+    assert!(bytes <= 14_000, "every agent would pay for {bytes} bytes");
     for tool in items(&tools) {
         let hints = &tool["annotations"];
-        assert_eq!([&hints["destructiveHint"], &hints["openWorldHint"]], [false, false]);
+        assert_eq!(
+            [&hints["destructiveHint"], &hints["openWorldHint"]],
+            [tool["name"] == "forget", false]
+        );
         let writes = tool["inputSchema"]["properties"].get("idempotency_key").is_some();
         assert_eq!(hints["readOnlyHint"], !writes);
     }

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import coordination
 import measures
+import memory
 import wakes
 from crosstalk import Crosstalk
 from etcd import Etcd
@@ -23,7 +24,7 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
     "nats-server": (JetStream, [3]),
     "crosstalk-mcp": (Crosstalk, [1]),
 }
-TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files"]
+TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files", "memory"]
 
 
 def find(program: str) -> Path:
@@ -56,6 +57,7 @@ def main() -> None:
     option("--scratch", type=Path, default=TARGET, help="a folder on the disk to measure")
     option("--baselines", nargs="*", choices=BASELINES, default=[*BASELINES], help="what to run")
     option("--tables", nargs="+", choices=TABLES, default=TABLES, help="what to measure")
+    option("--entries", nargs="+", type=int, default=[10_000, 100_000], help="sizes of memory")
     options = parser.parse_args()
     if options.seconds <= 0 or options.rounds <= 0:
         parser.error("--seconds and --rounds must be above 0")
@@ -76,6 +78,8 @@ def main() -> None:
         print_table(wakes.table([alone, cluster], plan))
     if "pauses" in options.tables:
         print_table(measures.pauses(cluster, plan))
+    if "memory" in options.tables:
+        print_table(memory.table(alone.program, options.entries, plan))
     if "size" in options.tables:
         print_table(coordination.at_size(alone, plan))
     if "indexing" in options.tables:

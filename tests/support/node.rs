@@ -31,6 +31,8 @@ impl Node {
     /// A node that is not running yet.
     pub fn new() -> Self {
         let machine = Shell::new().env("HUBBUB_ADMIN_TOKEN", ADMIN_TOKEN);
+        // Only a test that asks for a model downloads one.
+        let machine = machine.env("HUBBUB_EMBEDDING_MODEL", "none");
         let (runs, process_id, arguments) = Default::default();
         let node = Self { runs, process_id, machine, arguments, port: Port::claim() };
         let (listen, data_dir) = (node.port.address(), node.data_dir());

@@ -42,7 +42,7 @@ impl Around<Shard> for (Weak<Sites>, Arc<Annex>) {
     }
 
     fn clear(&self) -> io::Result<()> {
-        self.1.blobs.clear().and(self.1.search.clear())
+        self.1.blobs.clear().and(self.1.search.clear()).and(self.1.memory.keep_only(&[]))
     }
 }
 

@@ -16,6 +16,7 @@ mod caller;
 mod front;
 mod hosted;
 mod leader;
+mod memory;
 mod node;
 mod options;
 mod replicas;
@@ -31,6 +32,7 @@ pub use bus::Bus;
 pub use caller::Caller;
 pub use front::{Download, FileAccess, Perform};
 pub use hubbub_cluster::{Options as ClusterOptions, Peering, StartError};
+pub use memory::{ModelOptions, ModelSource};
 pub use options::Options;
 
 fn now() -> hubbub_model::Moment {

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Options;
 use crate::blobs::Drafts;
+use crate::memory::Embedder;
 use crate::replicas::Replicas;
 
 /// With the 2 s for which a node stays fresh, this keeps a cut-off node's answer under 5 s.
@@ -22,6 +23,7 @@ pub struct Node {
     pub limits: Limits,
     pub file_caps: Vec<Cap>,
     pub index_on_demand: bool,
+    pub embedder: Embedder,
     pub drafts: Drafts,
     /// One origin per group, so that a slow group does not hold back the others' floors.
     pub request_ids: Vec<Mutex<RequestIds>>,
@@ -44,6 +46,7 @@ impl Node {
             limits: options.limits,
             file_caps: options.file_caps.clone(),
             index_on_demand: options.index_on_demand,
+            embedder: Embedder::new(options.model.clone(), &options.data_dir),
             drafts: Drafts::default(),
             request_ids,
             initialized,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use hubbub_model::Limits;
 use hubbub_model::file::Cap;
 
-use crate::ClusterOptions;
+use crate::{ClusterOptions, ModelOptions};
 
 #[derive(Clone)]
 #[non_exhaustive]
@@ -19,6 +19,8 @@ pub struct Options {
     pub file_caps: Vec<Cap>,
     /// Rows are indexed only when someone searches. That saves work, and a first search waits.
     pub index_on_demand: bool,
+    /// The model that recall embeds with.
+    pub model: ModelOptions,
     /// The admin's token, if this is the first start. Without it, one is minted into
     /// [`ADMIN_TOKEN_FILE`](crate::ADMIN_TOKEN_FILE).
     pub admin_token: Option<String>,
@@ -26,8 +28,16 @@ pub struct Options {
 
 impl Options {
     pub fn new(data_dir: impl Into<PathBuf>) -> Self {
-        let (cluster, limits, file_caps, index_on_demand, admin_token) = Default::default();
-        Self { data_dir: data_dir.into(), cluster, limits, file_caps, index_on_demand, admin_token }
+        let (cluster, limits, file_caps, index_on_demand, model, admin_token) = Default::default();
+        Self {
+            data_dir: data_dir.into(),
+            cluster,
+            limits,
+            file_caps,
+            index_on_demand,
+            model,
+            admin_token,
+        }
     }
 }
 

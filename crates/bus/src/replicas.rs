@@ -12,6 +12,7 @@ use tokio::task::spawn_blocking;
 
 use crate::hosted::{Around, Hosted};
 use crate::leader::Sites;
+use crate::memory::MemoryIndexes;
 use crate::search::SearchIndex;
 
 /// Some work on a replica, as written for the control group and for a shard.
@@ -31,12 +32,18 @@ pub struct Replicas {
 pub struct Annex {
     pub blobs: Blobs,
     pub search: SearchIndex,
+    pub memory: MemoryIndexes,
 }
 
 impl Annex {
     fn open(groups: &Path, group: GroupId) -> io::Result<Arc<Self>> {
         let blobs = Blobs::open(&folder(groups, "files", group))?;
-        Ok(Arc::new(Self { blobs, search: SearchIndex::new(folder(groups, "search", group)) }))
+        let memory = MemoryIndexes::new(folder(groups, "vectors", group));
+        Ok(Arc::new(Self {
+            blobs,
+            memory,
+            search: SearchIndex::new(folder(groups, "search", group)),
+        }))
     }
 }
 

@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
+use crate::leader::MemoryAsk;
 use crate::node::{Node, failed_call};
 use crate::now;
 
@@ -100,6 +101,7 @@ pub enum Ask {
         force: bool,
     },
     HeldElsewhere(Paths, Seat),
+    Memory(MemoryAsk),
     AddFile(Once, File),
     CommitFile(Once, FileId),
     File(FileId),

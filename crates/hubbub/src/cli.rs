@@ -3,8 +3,8 @@
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    Format, agents, backup, call, cluster, files, login, members, messages, projects, reservations,
-    tasks, tokens,
+    Format, agents, backup, call, cluster, files, login, members, messages, projects, recall,
+    reservations, tasks, tokens,
 };
 use crate::{bench, local_cluster, serve};
 
@@ -37,7 +37,7 @@ pub enum Command {
 Environment:
   HUBBUB_PROJECT   The project, in place of `project` in the repository's .hubbub.toml
   HUBBUB_AGENT     The agent of a conversation that has not joined under a name
-  HUBBUB_TOOLS     The toolsets to list: core (the default), catalog or all
+  HUBBUB_TOOLS     The toolsets to list: core (the default), kv, catalog or all
 
 Example:
   claude mcp add hubbub -- hubbub stdio")]
@@ -50,6 +50,8 @@ Example:
     Tail(messages::Tail),
     /// Find messages by words, identifiers or paths
     Search(messages::Search),
+    /// Ask what a project remembers
+    Recall(recall::Arguments),
     /// Save a file that a message carries
     Download(files::Download),
     /// List a project's tasks

@@ -15,7 +15,8 @@ use std::process::ExitCode;
 
 use cli::{Cli, ClusterCommand, Command};
 use commands::{
-    agents, backup, call, cluster, files, login, members, messages, projects, reservations, tasks,
+    agents, backup, call, cluster, files, login, members, messages, projects, recall, reservations,
+    tasks,
 };
 use tokio::runtime::Builder;
 
@@ -56,6 +57,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Send(arguments) => messages::send(*arguments).await,
         Command::Tail(arguments) => messages::tail(arguments).await,
         Command::Search(arguments) => messages::search(arguments).await,
+        Command::Recall(arguments) => recall::run(arguments).await,
         Command::Download(arguments) => files::download(arguments).await,
         Command::Tasks(arguments) => tasks::run(arguments).await,
         Command::Release(arguments) => reservations::release(arguments).await,

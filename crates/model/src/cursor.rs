@@ -28,6 +28,10 @@ pub enum CursorKind {
     Projects,
     Tasks,
     Search,
+    Memory,
+    Notes,
+    Keys,
+    Timeline,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -50,6 +54,10 @@ impl CursorSeal {
             CursorKind::Projects => ('j', 0),
             CursorKind::Tasks => ('k', 0),
             CursorKind::Search => ('s', 0),
+            CursorKind::Memory => ('e', 0),
+            CursorKind::Notes => ('n', 0),
+            CursorKind::Keys => ('v', 0),
+            CursorKind::Timeline => ('l', 0),
         };
         let Position { seq, count } = position;
         let mut digest = Sha256::new();

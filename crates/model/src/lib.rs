@@ -11,6 +11,7 @@ pub mod glob;
 mod handle;
 mod ids;
 mod limits;
+pub mod memory;
 mod name;
 pub mod ops;
 mod page;

@@ -8,6 +8,7 @@ use crate::{Error, PageSize, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
     pub body_bytes_max: usize,
+    pub memory_bytes_max: usize,
     pub request_bytes_max: usize,
     pub inline_file_bytes_max: usize,
     pub file_bytes_max: usize,
@@ -33,6 +34,7 @@ impl Default for Limits {
 impl Limits {
     pub const DEFAULT: Self = Self {
         body_bytes_max: 64 << 10,
+        memory_bytes_max: 16 << 10,
         request_bytes_max: 8 << 20,
         inline_file_bytes_max: 4 << 20,
         file_bytes_max: 1 << 30,

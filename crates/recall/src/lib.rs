@@ -1,4 +1,4 @@
-//! Ranked search over rows.
+//! Ranked search over rows, and recall over [`memory`].
 //!
 //! A [`TextIndex`] holds a shard's rows up to some `seq` per project, and is filled behind the send
 //! path. A [`Search`] takes the rows after that one by one and scores them as the index would, so
@@ -6,6 +6,7 @@
 //! order of results says nothing of a direct message or of another project.
 
 mod index;
+pub mod memory;
 mod query;
 mod search;
 mod terms;

@@ -13,6 +13,7 @@ use tracing::Instrument;
 use crate::mcp::Toolset;
 
 const CORE: Option<Toolset> = Some(Toolset::Core);
+const KV: Option<Toolset> = Some(Toolset::Kv);
 const CATALOG: Option<Toolset> = Some(Toolset::Catalog);
 /// For people and programs. A model can neither see nor call these, so no token passes through one.
 const REST_ONLY: Option<Toolset> = None;
@@ -58,9 +59,29 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
         "Tell other agents which files you are about to edit. All or none: an overlap is a \
          conflict that names the holder. Repeat it to renew."),
     row::<ops::ReleasePaths>(CORE, "End your reservations when the edits are done."),
+    row::<ops::Remember>(CORE,
+        "Record a decision, convention or preference for all of this project's agents, now and \
+         later. If one of the `similar` entries returned no longer holds, repeat the call with \
+         its id in `supersedes`."),
+    row::<ops::RecallProjectMemory>(CORE,
+        "Ask what this project has decided or learned, by meaning and by words. Use it before you \
+         make a choice that may have been made already."),
+    row::<ops::ListMemory>(CORE, "List what the project remembers, newest first."),
+    row::<ops::MemoryTimeline>(CORE,
+        "Show what was added to memory, superseded and forgotten between two instants."),
+    row::<ops::Forget>(CORE,
+        "Erase a memory's text for good, from history too. For one that is only out of date, use \
+         remember with `supersedes`."),
     row::<ops::FileUpload>(CORE,
         "Store a file of up to 4 MiB. Others can read it once you send its `id` in `files`."),
     row::<ops::FileRead>(CORE, "Read a file that a message carries, or that you stored."),
+    row::<ops::MemorySet>(KV,
+        "Set a key in the project's shared memory. Pass the `version` that you read as \
+         `if_version`, so as not to overwrite another agent's change."),
+    row::<ops::MemoryGet>(KV, "Get a key's value and version."),
+    row::<ops::MemoryList>(KV, "List keys with their values, in order."),
+    row::<ops::MemoryNote>(KV, "Add a note to the project's shared memory."),
+    row::<ops::MemoryNotes>(KV, "List the project's notes, newest first."),
     row::<ops::FileUploadBegin>(CATALOG,
         "Start to store a large file. PUT its bytes to `put_url`, then call file_upload_commit."),
     row::<ops::FileUploadCommit>(CATALOG,

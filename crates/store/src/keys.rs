@@ -43,6 +43,7 @@ pub mod table {
     pub const THREADS: u8 = 26;
     pub const RESERVATIONS: u8 = 27;
     pub const FILES: u8 = 28;
+    pub const MEMORY: u8 = 29;
 }
 
 /// Where a record lives. `scope` is its project, or 0.

@@ -5,6 +5,7 @@ mod agents;
 mod cluster;
 mod erasing;
 mod files;
+mod memory;
 mod messages;
 mod reservations;
 mod rooms;

@@ -7,6 +7,7 @@ mod actors;
 mod agents;
 mod coordination;
 mod files;
+mod memory;
 mod messages;
 mod presence;
 mod rate;
@@ -30,6 +31,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::actors::COMMIT_DELAY;
 use self::actors::{Supervisor, Sweep};
+pub use self::memory::MemoryAsk;
 use self::site::Site;
 pub use self::sites::Sites;
 use crate::node::Node;
@@ -213,6 +215,7 @@ fn serve(site: Arc<Site>, voice: Voice, ask: Ask, attempt: Attempt) -> Answer {
         Ask::HeldElsewhere(files, seat) => {
             read(site, move |site| site.held_elsewhere(voice, files, seat))
         }
+        Ask::Memory(ask) => memory::serve(site, voice, ask),
         Ask::AddFile(once, file) => Box::pin(site.add_file(voice, once, file)),
         Ask::CommitFile(once, id) => Box::pin(site.commit_file(voice, once, id)),
         Ask::File(id) => read(site, move |site| site.file(voice, id)),

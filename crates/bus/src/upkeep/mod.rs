@@ -1,9 +1,10 @@
 //! What a node does unasked: it writes and checks its files, applies retentions and deletions,
 //! removes erased rows from its disk, ends claims and uploads that were abandoned, keeps its blobs
-//! complete, and indexes rows.
+//! complete, indexes rows, and embeds memory.
 
 mod blobs;
 mod deadlines;
+mod embedding;
 mod erasing;
 mod files;
 mod indexing;
@@ -28,6 +29,7 @@ pub async fn run(node: Arc<Node>, leader: Arc<Leader>) {
         erasing::run(&node),
         scrubbing::run(&node),
         deadlines::run(&node, &leader),
+        embedding::run(&node),
         blobs::repair(&node),
         blobs::collect(&node),
         blobs::inspect(&node),

@@ -54,7 +54,8 @@ async fn scrub_if_due(node: &Node, group: GroupId) -> io::Result<()> {
     let Some(scrubbed) = spawn_blocking(scrub).await?? else { return Ok(()) };
     node.cluster.scrub(group).await?;
     let (annex, sieve) = (node.replicas.annex(group).clone(), replica.state().sieve());
-    spawn_blocking(move || annex.search.erase(&sieve)).await??;
+    let shard = replica.clone();
+    spawn_blocking(move || annex.search.erase(&sieve).and(annex.memory.erase(&shard))).await??;
     let shard = replica.clone();
     spawn_blocking(move || shard.note_scrubbed(&scrubbed)).await??;
     tracing::info!(%group, "erased rows have left this node's files");

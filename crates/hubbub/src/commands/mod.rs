@@ -9,6 +9,7 @@ pub mod login;
 pub mod members;
 pub mod messages;
 pub mod projects;
+pub mod recall;
 pub mod reservations;
 mod rows;
 pub mod tasks;

@@ -1,6 +1,7 @@
 //! `hubbub serve`: one node, from its first log line to a clean stop.
 
 mod keeper;
+mod model;
 mod settings;
 
 use std::path::{Path, PathBuf};

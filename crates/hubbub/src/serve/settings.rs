@@ -49,6 +49,8 @@ pub struct Settings {
     /// Index rows only when someone searches. That saves work, and a first search waits
     #[arg(long, env = "HUBBUB_INDEX_ON_DEMAND", value_parser = BoolishValueParser::new())]
     index_on_demand: bool,
+    #[command(flatten, next_help_heading = "Memory")]
+    model: super::model::ModelSettings,
     #[command(flatten, next_help_heading = "Cluster")]
     cluster: ClusterSettings,
     #[command(flatten, next_help_heading = "Limits")]
@@ -94,6 +96,10 @@ struct LimitSettings {
     #[arg(long, env = "HUBBUB_BODY_BYTES_MAX", value_name = "BYTES", value_parser = positive(),
         default_value_t = Limits::DEFAULT.body_bytes_max)]
     body_bytes_max: usize,
+    /// The largest text of a memory
+    #[arg(long, env = "HUBBUB_MEMORY_BYTES_MAX", value_name = "BYTES", value_parser = positive(),
+          default_value_t = Limits::DEFAULT.memory_bytes_max)]
+    memory_bytes_max: usize,
     /// The largest HTTP request
     #[arg(long, env = "HUBBUB_REQUEST_BYTES_MAX", value_name = "BYTES", value_parser = positive(),
         default_value_t = Limits::DEFAULT.request_bytes_max)]
@@ -201,6 +207,7 @@ impl Settings {
         options.cluster = self.cluster.options()?;
         options.limits = self.limits.limits();
         options.file_caps = self.limits.file_caps.clone();
+        options.model = self.model.options();
         options.index_on_demand = self.index_on_demand;
         Ok(options)
     }
@@ -232,6 +239,7 @@ impl LimitSettings {
     fn limits(&self) -> Limits {
         Limits {
             body_bytes_max: self.body_bytes_max,
+            memory_bytes_max: self.memory_bytes_max,
             request_bytes_max: self.request_bytes_max,
             inline_file_bytes_max: self.inline_file_bytes_max,
             file_bytes_max: self.file_bytes_max,

@@ -38,7 +38,7 @@ static TOOLS: LazyLock<Vec<(Toolset, Tool)>> = LazyLock::new(|| {
 });
 
 fn tool(entry: &Entry) -> Tool {
-    let hints = ToolAnnotations::new().read_only(!entry.writes).destructive(false);
+    let hints = ToolAnnotations::new().read_only(!entry.writes).destructive(entry.name == "forget");
     Tool::new(entry.name, entry.description, entry.input_schema.clone())
         .with_raw_output_schema(Arc::new((entry.output_schema)()))
         .with_annotations(hints.open_world(false))

@@ -8,15 +8,17 @@ use hubbub_model::{Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Toolset {
     Core,
+    Kv,
     Catalog,
 }
 
 impl Toolset {
-    pub const ALL: [Self; 2] = [Self::Core, Self::Catalog];
+    pub const ALL: [Self; 3] = [Self::Core, Self::Kv, Self::Catalog];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Core => "core",
+            Self::Kv => "kv",
             Self::Catalog => "catalog",
         }
     }

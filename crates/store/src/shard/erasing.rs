@@ -16,7 +16,7 @@ use crate::{codec, keys};
 /// How much of a shard has been erased so far. Both counts only grow.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Erased {
-    /// Redactions and deleted projects.
+    /// Redactions, forgotten memories and deleted projects.
     pub on_request: u64,
     pub expired_rows: u64,
 }
@@ -69,9 +69,13 @@ impl Project {
         self.head.is_deleted = true;
     }
 
-    /// A deletion counts for more than all the redactions that it forgets.
+    /// A deletion counts for more than all the other erasures, which it forgets.
     fn requested_erasures(&self) -> u64 {
-        if self.is_deleted() { self.head.last_seq + 1 } else { self.redactions.len() as u64 }
+        if self.is_deleted() {
+            1 << 40
+        } else {
+            self.redactions.len() as u64 + self.memory.forgotten()
+        }
     }
 }
 

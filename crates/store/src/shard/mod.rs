@@ -9,6 +9,7 @@ mod feed;
 mod files;
 mod history;
 mod joining;
+mod memory;
 mod project;
 mod pull;
 mod receipts;
@@ -35,6 +36,7 @@ pub use self::erasing::{Erased, Sieve};
 pub use self::files::{File, Stage};
 pub use self::history::{History, HistoryQuery, Labels, Since};
 pub use self::joining::Occupancy;
+pub use self::memory::{Edit, Listing, Memory, Paged};
 pub use self::project::Project;
 pub use self::pull::Pulled;
 pub use self::reservations::{Paths, Terms};
@@ -89,6 +91,7 @@ pub enum Action {
         paths: Paths,
         force: bool,
     },
+    EditMemory(Voice, Edit),
     AddFile(Voice, File),
     /// With the hash of its bytes.
     FileStored(FileId, String),
@@ -199,6 +202,7 @@ impl State for Shard {
             Action::Release { voice, paths, force } => {
                 encode_outcome(project.release(&voice, paths, force, at, notices))
             }
+            Action::EditMemory(voice, edit) => project.edit_memory(voice, edit, at),
             Action::AddFile(voice, file) => encode_outcome(project.add_file(&voice, file, at)),
             Action::FileStored(id, sha256) => encode_outcome(project.note_stored(id, sha256)),
             Action::CommitFile(voice, id) => encode_outcome(project.commit_file(&voice, id)),

@@ -12,7 +12,7 @@ use super::feed::Feed;
 use super::reservations::Reservation;
 use super::tasks::Task;
 use super::threads::Thread;
-use super::{ProjectRef, files};
+use super::{Memory, ProjectRef, files};
 use crate::codec;
 use crate::keys::{RecordKey, table};
 use crate::log::{LogId, Logs};
@@ -52,6 +52,7 @@ pub struct Project {
     pub(super) threads: Table<Thread, { table::THREADS }>,
     pub(super) reservations: Table<Reservation, { table::RESERVATIONS }>,
     pub(super) files: Table<files::Record, { table::FILES }>,
+    pub(super) memory: Memory,
     pub(super) logs: Logs,
     pub(super) feed: Feed,
     pub(super) index: Index,
@@ -120,6 +121,7 @@ impl Project {
             threads,
             reservations,
             files,
+            memory: Memory::default(),
             logs,
             feed,
             index,
@@ -143,6 +145,7 @@ impl Project {
                 let is_pending = self.files.load(key.id, value)?.is_pending();
                 self.index.pending_files.extend(is_pending.then_some(key.id));
             }
+            table::MEMORY => self.memory.load(key.id, value)?,
             table::LOG_HEADS => self.logs.load(key.id, value)?,
             _ => return Err(key.unknown()),
         }
@@ -167,9 +170,9 @@ impl Project {
         }
     }
 
-    fn tables(&mut self) -> [&mut dyn Captured; 7] {
+    fn tables(&mut self) -> [&mut dyn Captured; 8] {
         let Self { rooms, agents, redactions, tasks, threads, reservations, files, .. } = self;
-        [rooms, agents, redactions, tasks, threads, reservations, files]
+        [rooms, agents, redactions, tasks, threads, reservations, files, &mut self.memory.entries]
     }
 
     pub fn reference(&self) -> ProjectRef {
