@@ -78,6 +78,8 @@ fn text_bytes_and_pictures_come_back_whole_in_pieces_that_a_harness_shows() {
             == json!({"type": "image", "data": BASE64.encode(&binary), "mimeType": "image/png"})
     );
     assert_eq!(result["structuredContent"].get("base64"), None);
+    let mislabelled = kim.ok("file_upload", json!({"name": "a.png", "base64": "AAEC"}));
+    assert_eq!(kim.ok("file_read", json!({"id": mislabelled["id"]}))["base64"], "AAEC");
     assert_eq!(download(&kim, &store(&kim, b"")), b"");
 }
 

@@ -110,6 +110,11 @@ fn worktrees_and_clones_share_reservations_and_other_repositories_do_not() {
     {
         assert_eq!(reserve(&machine.agent(folder), &["src"]).is_ok(), is_free, "{folder}");
     }
+    machine.agent("clone").fails(
+        "reserve_paths",
+        json!({"paths": "src", "repo": "app"}),
+        "conflict",
+    );
     assert_mentions(
         &reserve(&machine.agent("tree"), &["/nowhere/a"]).unwrap_err().message,
         &["working tree"],

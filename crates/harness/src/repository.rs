@@ -80,3 +80,10 @@ fn local_folder(url: &str) -> Option<&str> {
     let has_host = url.split('/').next().is_some_and(|first| first.contains(':'));
     url.strip_prefix("file://").or((!has_host || is_absolute(url)).then_some(url))
 }
+
+/// Whether it names a repository on another machine, as `host:path` or `host.example/path`.
+pub(crate) fn is_remote(name: &str) -> bool {
+    let has_host =
+        name.split_once('/').is_some_and(|(first, _)| first.trim_matches('.').contains('.'));
+    local_folder(name).is_none() || has_host
+}

@@ -93,7 +93,11 @@ impl Link {
             )));
         }
         arguments.insert("paths".to_owned(), paths.into());
-        arguments.entry("repo").or_insert(names.pop_first().into());
+        // Any other name that a model makes up would part it from everyone else.
+        if !arguments.get("repo").and_then(Value::as_str).is_some_and(crate::repository::is_remote)
+        {
+            arguments.insert("repo".to_owned(), names.pop_first().into());
+        }
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use hubbub_model::file::is_picture;
+use hubbub_model::file::{from_base64, picture_type};
 use hubbub_model::ops::{FileRead, Operation};
 use hubbub_model::schema::Object;
 use hubbub_model::{Error, Result};
@@ -148,16 +148,17 @@ impl<B: Backend> ServerHandler for Dispatcher<B> {
 
 /// A model sees a whole picture as image content, where base64 would only cost it.
 fn with_picture(mut file: Value) -> CallToolResult {
-    let media_type = file["media_type"].as_str().unwrap_or_default().to_owned();
+    let start = file["base64"].as_str().and_then(|it| from_base64(it.get(..16).unwrap_or(it)).ok());
+    let media_type = start.and_then(|start| picture_type(&start));
     let whole_bytes = file["size"].as_u64().map(|size| size.div_ceil(3) * 4);
     let is_whole = file["base64"].as_str().map(|it| it.len() as u64) == whole_bytes
         && file.get("next_offset").is_none();
     let picture = file
         .as_object_mut()
-        .filter(|_| is_whole && is_picture(&media_type))
+        .filter(|_| is_whole && media_type.is_some())
         .and_then(|it| it.shift_remove("base64"));
     let mut result = CallToolResult::structured(file);
-    if let Some(Value::String(base64)) = picture {
+    if let (Some(Value::String(base64)), Some(media_type)) = (picture, media_type) {
         result.content.push(ContentBlock::image(base64, media_type));
     }
     result
