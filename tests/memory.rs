@@ -84,6 +84,7 @@ fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
         ("remember", json!({"text": long}), "too_large", "16384"),
         ("remember", json!({"text": "a", "kind": "fact"}), invalid, "convention"),
         ("remember", json!({"text": "a", "supersedes": ["m1", "m9"]}), "not_found", "m9"),
+        ("remember", json!({"text": "a", "supersedes": "m1, m2"}), invalid, "memory_set"),
         ("memory_note", json!({"text": long}), "too_large", "16384"),
         ("forget", json!({"id": "m0"}), "not_found", "m0"),
         ("forget", json!({"id": 1}), "not_found", "list_memory"),
@@ -248,6 +249,23 @@ fn forgotten_text_leaves_every_read_every_replica_s_files_and_later_backups() {
     cluster.nodes.iter_mut().for_each(Node::kill);
     let _cluster = cluster.started();
     assert_eq!(kim.timeline(), after[2]);
+}
+
+#[test]
+fn forgetting_an_entry_forgets_its_earlier_copies_and_no_other_key() {
+    let node = Node::start();
+    let kim = node.agent("kim", "lead");
+    let first = kim.remember(SECRET);
+    let retagged =
+        kim.ok("remember", json!({"text": SECRET, "tags": "a", "supersedes": first["id"]}));
+    let set = |key: &str| kim.ok("memory_set", json!({"key": key, "value": SECRET}));
+    let [_, last, other] = ["password", "password", "other"].map(set);
+    [&retagged, &last].iter().for_each(|it| _ = kim.ok("forget", json!({"id": it["id"]})));
+    let today = &text(&other["at"])[..10];
+    let timeline = kim.ok("memory_timeline", json!({"from": "1d", "to": today}));
+    assert_eq!(column(&timeline["added"], "id").len(), 5);
+    assert_eq!(column(&kim.timeline()["forgotten"], "id"), ["m1", "m2", "m3", "m4"]);
+    assert_eq!(column(&kim.entries(), "key"), ["other"]);
 }
 
 #[test]

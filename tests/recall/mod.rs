@@ -94,6 +94,9 @@ fn recall_goes_by_meaning_at_once_and_returns_no_noise() {
         assert_eq!(kim.recall(unrecorded)["results"], json!([]), "{unrecorded}");
     }
 
+    let terse = kim.remember("We use Prisma for database access.");
+    assert_eq!(kim.recall("what did we decide about the ORM?")["results"][0]["id"], terse["id"]);
+
     let rival = kim.remember("We take payments through Adyen.");
     assert_eq!(column(&rival["similar"], "text"), [ENTRIES[1]]);
     kim.ok("memory_set", json!({"key": "mascot", "value": "a purple otter"}));
@@ -116,7 +119,9 @@ fn without_its_model_recall_goes_by_words_and_catches_up_when_it_arrives() {
 
     ENTRIES.iter().for_each(|entry| _ = admin.remember(entry));
     eventually("it says why", || node.log().contains("words alone"));
-    assert_eq!(admin.recall(PARAPHRASE), json!({"results": [], "mode": "lexical"}));
+    let by_words = admin.recall(PARAPHRASE);
+    assert_eq!((texts(&by_words), text(&by_words["mode"])), (vec![], "lexical"));
+    assert_mentions(text(&by_words["hint"]), &["list_memory"]);
     assert_eq!(texts(&admin.recall("hashing a password")), [ENTRIES[3]]);
 
     link_model_into(&cache.join("arriving"));

@@ -55,6 +55,13 @@ impl Moment {
         }
     }
 
+    /// As [`parse`](Self::parse), for the end of a span: a date alone stands for its last instant.
+    pub fn parse_end(text: &str, now: Self) -> Result<Self> {
+        let is_date = !text.contains([':', 'T', 't']) && text.trim().parse::<civil::Date>().is_ok();
+        let rest_of_day = Duration::from_hours(24) - Duration::from_millis(1);
+        Self::parse(text, now).map(|start| if is_date { start.after(rest_of_day) } else { start })
+    }
+
     fn timestamp(self) -> Timestamp {
         let ms = i64::try_from(self.0).unwrap_or(i64::MAX);
         Timestamp::from_millisecond(ms).unwrap_or(Timestamp::MAX)
@@ -150,6 +157,13 @@ mod tests {
         ] {
             assert_eq!(read(typed).unwrap(), meant, "{typed}");
         }
+    }
+
+    #[test]
+    fn a_span_that_ends_on_a_date_includes_that_day() {
+        let end = |typed| Moment::parse_end(typed, Moment(0)).unwrap().to_string();
+        assert_eq!(end(" 2027-01-01"), "2027-01-01T23:59:59.999Z");
+        assert_eq!(end("2027-01-01 00:00"), "2027-01-01T00:00:00.000Z");
     }
 
     #[test]

@@ -23,7 +23,8 @@ fn instant(argument: &str, typed: &str, now: Moment) -> Result<Moment> {
     if typed.trim().eq_ignore_ascii_case("now") {
         return Ok(now);
     }
-    Moment::parse(typed, now).map_err(|it| Error::invalid_argument(format!("`{argument}`: {it}")))
+    let parse = if argument == "from" { Moment::parse } else { Moment::parse_end };
+    parse(typed, now).map_err(|it| Error::invalid_argument(format!("`{argument}`: {it}")))
 }
 
 fn as_of(typed: Option<&str>) -> Result<Option<Moment>> {
@@ -74,7 +75,7 @@ impl Perform for Remember {
         let kind = self.kind.unwrap_or(Kind::Note);
         let content = Content::new(kind, ("text", &self.text), &call.node.limits)?;
         Limits::check("supersedes", self.supersedes.len(), "items", Limits::LINKS_MAX)?;
-        let replaced = self.supersedes.iter().map(|id| MemoryId::parse(id));
+        let replaced = self.supersedes.iter().flat_map(|ids| ids.split(',')).map(MemoryId::parse);
         let edit = Edit::Remember(content.with_tags(&self.tags)?, replaced.collect::<Result<_>>()?);
         call.remember(self, edit).await
     }
@@ -114,6 +115,7 @@ impl Perform for RecallProjectMemory {
         let Self { query: question, kind, limit, .. } = self;
         Limits::check("query", question.len(), "bytes", call.node.limits.memory_bytes_max)?;
         memory::check_filled("query", &question)?;
+        Limits::check("limit", limit.unwrap_or(0), "entries", call.node.limits.page_rows_max)?;
         let mut size = call.memory_page_size(limit)?;
         size.rows = limit.unwrap_or(RESULTS_DEFAULT.min(size.rows));
         let ask = MemoryAsk::Recall { question, kind, as_of: as_of(self.as_of.as_deref())?, size };

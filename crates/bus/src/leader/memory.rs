@@ -21,6 +21,8 @@ use super::{Answer, Served, Site, read};
 use crate::memory::ProjectIndex;
 use crate::request::Once;
 
+const NOTHING_CLOSE: &str = "No entry is close to that. One may name a product where you named its \
+    job: ask with words that it would have, or see list_memory.";
 const SIMILAR_MAX: usize = 5;
 /// A write that has waited longer for its turn finds similar entries by words alone.
 const SIMILAR_MODEL_PATIENCE: Duration = Duration::from_millis(10);
@@ -118,13 +120,14 @@ impl Site {
             self.look(|it| (it.memory().revision_at(as_of), it.memory().revision()));
         if latest == 0 {
             let mode = self.node.embedder.model().map_or(Mode::Lexical, |_| Mode::Hybrid);
-            return Ok(Recalled { results: Vec::new(), mode });
+            return Ok(Recalled { results: Vec::new(), mode, hint: None });
         }
         let found = self.with_index(move |index, model, _| {
             index.recall(&question, Sight { revision, kind }, model, size.rows)
         });
         let (hits, mode) = found.await?;
-        Ok(Recalled { results: self.entries(hits, size.bytes), mode })
+        let hint = hits.is_empty().then(|| NOTHING_CLOSE.to_owned());
+        Ok(Recalled { results: self.entries(hits, size.bytes), mode, hint })
     }
 
     /// Waits for a turn, and runs `work` on the index as of now. That is told when the turn came.

@@ -39,7 +39,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         return terminal::print_json(&recalled);
     }
     if recalled.results.is_empty() {
-        terminal::note("Nothing on that is remembered.");
+        terminal::note(recalled.hint.as_deref().unwrap_or("This project remembers nothing yet."));
     }
     if recalled.mode == Mode::Lexical {
         terminal::note("This went by words alone, not by meaning.");

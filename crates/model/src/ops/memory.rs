@@ -71,12 +71,15 @@ pub struct RecallProjectMemory {
     pub limit: Option<usize>,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Recalled {
-    /// Best first. Empty if nothing on the matter was recorded.
+    /// Best first. Empty if no entry is close enough.
     pub results: Vec<Memory>,
     /// hybrid (by meaning and by words) once every entry is embedded, else lexical (by words).
     pub mode: Mode,
+    /// What to try, if memory has entries and none was close enough.
+    pub hint: Option<String>,
 }
 
 #[skip_serializing_none]

@@ -3,6 +3,7 @@
 //! An entry is cut into passages, and each passage has its terms and its vector here. The terms are
 //! found again at each start. The vectors are dear, so a [`VectorFile`] keeps them.
 
+mod jargon;
 mod passages;
 mod question;
 mod ranking;

@@ -1,5 +1,7 @@
 //! What a question is about: its words, without those that only make it a question.
 
+use hubbub_model::memory::Kind;
+
 use crate::terms::{self, Unit};
 
 /// The rest of a longer question is ignored.
@@ -13,6 +15,9 @@ const FRAME: &str = "a about after again agree agreed all also am an and any are
     pick picked re s shall she should so some such t than that the their theirs them then there \
     these they this those to us use used using ve was we were what when where which while who whom \
     whose why will with would you your yours";
+
+/// What a question may add to the name of a kind, and still have no topic.
+const BROAD: &str = "every everything far latest list made now project recent recently show team";
 
 /// A part of a question between spaces.
 pub struct Word<'a> {
@@ -28,6 +33,17 @@ impl Word<'_> {
         text.starts_with(|it: char| it.is_ascii_alphabetic())
             && text.as_bytes().windows(3).any(is_number)
     }
+
+    /// The terms of `SHA-256` for `SHA256`, and the other way round.
+    pub fn respelled(&self) -> Vec<String> {
+        match &self.terms[..] {
+            [term] => {
+                let parts = term.split_at(term.find(|it: char| it.is_ascii_digit()).unwrap_or(0));
+                vec![terms::term_of(parts.0), parts.1.to_owned()]
+            }
+            _ => vec![terms::term_of(&self.text.replace(|it: char| !it.is_alphanumeric(), ""))],
+        }
+    }
 }
 
 pub fn words(question: &str) -> Vec<Word<'_>> {
@@ -35,10 +51,30 @@ pub fn words(question: &str) -> Vec<Word<'_>> {
     let has_small_letters = question.contains(char::is_lowercase);
     let is_frame = |word: &str| {
         let is_name = has_small_letters && word.len() > 1 && !word.contains(char::is_lowercase);
-        !is_name && FRAME.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+        !is_name && is_among(FRAME, word)
     };
     let words = read(question, is_frame);
     if words.iter().all(|word| word.terms.is_empty()) { read(question, |_| false) } else { words }
+}
+
+/// The kind that a question with no topic asks for, such as "what did we decide?".
+pub fn broad_kind(question: &str) -> Option<Kind> {
+    let mut kind = None;
+    for Unit::Word(word, _) | Unit::Spaceless(word, _) in terms::units(question) {
+        match &*terms::term_of(word) {
+            "decid" | "decis" | "agre" => kind = Some(Kind::Decision),
+            "convent" => kind = Some(Kind::Convention),
+            "prefer" => kind = Some(Kind::Preference),
+            "note" => kind = Some(Kind::Note),
+            _ if is_among(FRAME, word) || is_among(BROAD, word) => {}
+            _ => return None,
+        }
+    }
+    kind
+}
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|it| it.eq_ignore_ascii_case(word))
 }
 
 fn read(question: &str, is_skipped: impl Fn(&str) -> bool) -> Vec<Word<'_>> {

@@ -8,7 +8,7 @@ use hubbub_embed::{Model, packed};
 use hubbub_model::memory::{Kind, MemoryId, Mode};
 
 use super::words::Matches;
-use super::{MemoryIndex, place, question};
+use super::{MemoryIndex, jargon, place, question};
 
 /// What a passage with all of a question's words has over one with none, in units of likeness.
 const WORDS_WEIGHT: f32 = 0.6;
@@ -16,8 +16,10 @@ const WORDS_WEIGHT: f32 = 0.6;
 const SHARE_MIN: f32 = 0.15;
 /// Once there is an answer, the part of its bar that further results must reach.
 const RUNNER_UP: f32 = 0.55;
-/// Added to the bar when the question has a code that was never recorded.
+/// Added to the bar when the question is about a code that was never recorded.
 const UNKNOWN_CODE: f32 = 0.15;
+/// With more words than this, a question only mentions its code, as it might a ticket.
+const ABOUT_A_CODE_WORDS_MAX: usize = 2;
 /// A passage of a few words resembles much and says little. Length counts up to this many terms.
 const FULL_LENGTH: u16 = 36;
 const LENGTH_WEIGHT: f32 = 0.07;
@@ -67,16 +69,27 @@ impl MemoryIndex {
     ) -> (Vec<Hit>, Mode) {
         let model = model.filter(|model| self.unembedded(model) == Some(0));
         let mode = if model.is_some() { Mode::Hybrid } else { Mode::Lexical };
+        let newest = question::broad_kind(question).map(|kind| self.newest(kind, sight, limit));
+        if let Some(hits) = newest.filter(|hits| !hits.is_empty()) {
+            return (hits, mode);
+        }
         let (words, is_visible) = (question::words(question), self.visible(sight));
         let Matches { shares: mut evidence, rarities, has_unknown_code } =
             self.words.matches(&words, &is_visible);
-        if has_unknown_code && rarities.iter().all(|rarity| *rarity == 0.0) {
+        let topic_words = rarities.iter().filter(|rarity| **rarity > 0.0).count();
+        if has_unknown_code && topic_words == 0 {
             return (Vec::new(), mode);
         }
         let (mut needed, mut context) = (SHARE_MIN, 0.0);
         if let Some(model) = model {
             // A word that most entries have would otherwise pull the vector toward all of them.
-            let query = model.embed_query(words.iter().map(|word| word.text).zip(rarities));
+            let spelled = words.iter().zip(rarities).flat_map(|(word, rarity)| {
+                [word.text]
+                    .into_iter()
+                    .chain(jargon::meaning(word.text))
+                    .map(move |it| (it, rarity))
+            });
+            let query = model.embed_query(spelled);
             let cosines = packed::cosines(&packed::pack(&query), &self.vectors.bytes);
             for (evidence, cosine) in evidence.iter_mut().zip(cosines) {
                 *evidence = fuse(model.likeness(cosine), *evidence);
@@ -84,7 +97,9 @@ impl MemoryIndex {
             needed = bar(&is_visible);
             context = self.context_weight();
         }
-        needed += if has_unknown_code { UNKNOWN_CODE } else { 0.0 };
+        if has_unknown_code && topic_words <= ABOUT_A_CODE_WORDS_MAX {
+            needed += UNKNOWN_CODE;
+        }
 
         let best = self.best_passages(&evidence, &is_visible);
         if !best.iter().any(|slot| evidence[*slot] >= needed) {
@@ -126,6 +141,20 @@ impl MemoryIndex {
         }
         let best = self.best_passages(&scores, &is_visible).into_iter().map(|it| (it, scores[it]));
         self.top(best.filter(|(_, score)| *score >= needed).collect(), limit)
+    }
+
+    /// Decisions are often written with no kind, so if none is marked, any entry may be one.
+    fn newest(&self, kind: Kind, sight: Sight, limit: usize) -> Vec<Hit> {
+        let of = |kind| {
+            let is_visible = self.visible(Sight { kind, ..sight });
+            let openings = self.entries.iter().filter_map(|entry| entry.passages.clone().next());
+            self.top(
+                openings.filter(|slot| is_visible[*slot]).map(|slot| (slot, 1.0)).collect(),
+                limit,
+            )
+        };
+        let hits = of(sight.kind.or(Some(kind)));
+        if hits.is_empty() && kind == Kind::Decision { of(sight.kind) } else { hits }
     }
 
     /// By slot.
@@ -214,6 +243,10 @@ mod tests {
             ("migrations", &[4]),
             ("用户身份", &[5]),
             ("AUTH-4014", &[]),
+            ("AUTH4012", &[2, 3]),
+            ("BUG-991: parse which http header?", &[4]),
+            ("What have we decided so far?", &[5, 4, 3, 2, 1]),
+            ("our conventions", &[]),
             ("what is the capital of Peru?", &[]),
             ("?!", &[]),
         ] {

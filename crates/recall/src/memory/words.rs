@@ -62,7 +62,11 @@ impl Words {
         let (mut shares, mut rarities) = (vec![0.0; self.lengths.len()], Vec::new());
         let (mut seen, mut total, mut has_unknown_code) = (HashSet::new(), 0.0, false);
         for word in words {
-            let found: Vec<usize> = word.terms.iter().map(|it| postings(it).count()).collect();
+            let is_known = |terms: &[String]| terms.iter().all(|it| postings(it).next().is_some());
+            let respelled = (word.is_code() && !is_known(&word.terms)).then(|| word.respelled());
+            let terms = respelled.as_ref().unwrap_or(&word.terms);
+            let found: Vec<usize> = terms.iter().map(|it| postings(it).count()).collect();
+
             if word.is_code() && found.contains(&0) {
                 has_unknown_code = true;
                 total += idf(0);
@@ -70,7 +74,7 @@ impl Words {
                 continue;
             }
             rarities.push(found.iter().min().map_or(0.0, |found| idf(*found) / idf(0)));
-            for (term, found) in word.terms.iter().zip(found).filter(|it| seen.insert(it.0)) {
+            for (term, found) in terms.iter().zip(found).filter(|it| seen.insert(it.0.clone())) {
                 let weight = idf(found);
                 total += weight;
                 for &(slot, count) in postings(term) {

@@ -82,7 +82,15 @@ impl Memory {
         replaced.dedup();
         for id in &replaced {
             let entry = self.entries.get(id.0).filter(|entry| entry.forgotten.is_none());
-            let superseded = entry.ok_or_else(|| MemoryId::unknown(id))?.superseded;
+            let Entry { superseded, content, .. } = entry.ok_or_else(|| MemoryId::unknown(id))?;
+            if let Some(key) = &content.key {
+                return Err(Error::invalid_argument(format!(
+                    "Nothing was remembered: {id} is a value of the key {}. Change it with \
+                     memory_set, or remove it with forget.",
+                    quoted(key)
+                )));
+            }
+
             if let Some((Stamp(_, at), by)) = superseded.filter(|(_, by)| Some(*by) != existing) {
                 return Err(Error::conflict(format!(
                     "Nothing was remembered: {} replaced {id} with {by} at {at}. Recall what holds \
@@ -135,18 +143,31 @@ impl Memory {
         at: Moment,
     ) -> Result<ops::Memory> {
         let entry = self.entries.get(id.0).ok_or_else(|| MemoryId::unknown(id))?;
-        if entry.account != author.account && !is_owner {
+        let may_forget = |entry: &Entry| entry.account == author.account || is_owner;
+        if !may_forget(entry) {
             return Err(Error::permission_denied(format!(
                 "{} wrote {id}, so only that account or the project's owner may forget it. To \
                  correct it, call remember with `supersedes`.",
                 entry.from
             )));
         }
-        if entry.forgotten.is_none() {
+        // Setting a value again, or giving an entry other tags, leaves its text in the past too.
+        let Content { key, text, .. } = &*entry.content;
+        let is_copy = |it: &Entry| {
+            !it.is_live()
+                && may_forget(it)
+                && it.content.key == *key
+                && it.content.text.trim() == text.trim()
+        };
+        let copies = self
+            .entries
+            .from(0)
+            .filter(|(other, it)| it.forgotten.is_none() && (*other == id.0 || is_copy(it)));
+        for id in copies.map(|(id, _)| MemoryId(id)).collect::<Vec<_>>() {
             let (entry, stamp) = self.retire(id, Change::Forgotten, at);
             let (kind, key) = (entry.content.kind, entry.content.key.clone());
             entry.content = Arc::new(Content { kind, key, text: String::new(), tags: Vec::new() });
-            entry.forgotten = Some((stamp, author.handle));
+            entry.forgotten = Some((stamp, author.handle.clone()));
         }
         Ok(self.show(id))
     }
