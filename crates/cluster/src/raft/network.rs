@@ -16,6 +16,7 @@ use openraft::{
     type_config::alias::SnapshotOf,
 };
 use serde::{Serialize, de::DeserializeOwned};
+use tokio::sync::RwLock;
 
 use super::{Group, SnapshotReader, Types, Vote, apply::SnapshotData, commands, snapshot};
 use crate::{
@@ -35,6 +36,8 @@ pub struct Network {
     pub group: GroupId,
     pub peers: Arc<Peers>,
     pub alarm: Arc<Alarm>,
+    /// Read-locked by each snapshot on its way to another replica.
+    pub sending: Arc<RwLock<()>>,
 }
 
 impl RaftNetworkFactory<Types> for Network {
@@ -147,6 +150,7 @@ impl RaftNetworkV2<Types> for Remote {
         };
         let session = self.session().await?;
         let sending = async {
+            let _keeps_the_log = self.network.sending.read().await;
             let reader = SnapshotReader::open(&machine, self.network.alarm.clone()).await?;
             snapshot::send(&session, self.network.group, vote, reader).await
         };

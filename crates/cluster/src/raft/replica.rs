@@ -14,7 +14,7 @@ use openraft::{
     Config, LogIdOptionExt, RaftLogReader, SnapshotPolicy, async_runtime::WatchReceiver,
     storage::RaftLogStorage,
 };
-use tokio::sync::{Mutex, Notify, watch};
+use tokio::sync::{Mutex, Notify, RwLock, watch};
 
 use super::{Applier, LogId, Raft, network::Network};
 use crate::{
@@ -30,6 +30,8 @@ pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(150);
 /// What a shard still takes from its leader once the disk is full. When all disks fill at once,
 /// that finishes the entry in flight and lets a new leader begin, so reads go on.
 const FULL_DISK_BYTES_MAX: usize = 1 << 20;
+/// The log that is kept behind a snapshot, for a replica that is only a little late.
+const KEPT_ENTRIES_MAX: u64 = 256;
 
 /// What all the groups of a node share.
 pub struct Host {
@@ -60,6 +62,8 @@ pub struct Replica {
     pub(super) floor: Option<LogId>,
     pub(super) snapshot_turn: Arc<Mutex<()>>,
     snapshot_due: Arc<Notify>,
+    /// See [`Network::sending`].
+    sending: Arc<RwLock<()>>,
     bytes_while_full: AtomicUsize,
 }
 
@@ -79,7 +83,8 @@ fn config(group: GroupId, snapshot_after_entries: u64) -> io::Result<Config> {
         allow_log_reversion: Some(true),
         backoff: Some("10ms 20ms ...200ms".into()),
         snapshot_policy: SnapshotPolicy::LogsSinceLast(snapshot_after_entries),
-        max_in_snapshot_log_to_keep: (snapshot_after_entries / 4).min(256),
+        // `Replica::purge_behind_snapshots` does that.
+        max_in_snapshot_log_to_keep: u64::MAX,
         // A transfer takes as long as it takes. The transport notices a dead peer.
         install_snapshot_timeout: 24 * 60 * 60 * 1000,
         ..Config::default()
@@ -107,11 +112,21 @@ impl Replica {
             (applier.snapshot_turn.clone(), applier.snapshot_due.clone());
         let (own_id, config) =
             (host.peers.directory.own_id, config(id, host.snapshot_after_entries)?);
-        let network = Network { group: id, peers: host.peers.clone(), alarm: host.alarm.clone() };
+        let (peers, alarm, sending) = (host.peers.clone(), host.alarm.clone(), Arc::default());
+        let network = Network { group: id, peers, alarm, sending: Arc::clone(&sending) };
         let raft = Raft::new(own_id, config.into(), network, log.clone(), applier).await;
         let raft = raft.map_err(io::Error::other)?;
         let (floor, bytes_while_full) = (log.floor()?, 0.into());
-        Ok(Self { raft, machine, log, floor, snapshot_turn, snapshot_due, bytes_while_full })
+        Ok(Self {
+            raft,
+            machine,
+            log,
+            floor,
+            snapshot_turn,
+            snapshot_due,
+            sending,
+            bytes_while_full,
+        })
     }
 
     /// Never returns.
@@ -134,7 +149,28 @@ impl Replica {
                 let _ = self.raft.trigger().snapshot().await;
             }
         };
-        tokio::join!(elections, snapshots);
+        tokio::join!(elections, snapshots, self.purge_behind_snapshots(host));
+    }
+
+    /// A replica that is being sent a snapshot needs all of the log after it. Without that it would
+    /// be sent the next one, and under load never catch up. So the log grows until a transfer ends.
+    async fn purge_behind_snapshots(&self, host: &Host) {
+        let kept = (host.snapshot_after_entries / 4).min(KEPT_ENTRIES_MAX);
+        let (mut metrics, mut seen) = (self.raft.data_metrics(), None);
+        loop {
+            let snapshot = metrics.borrow_and_update().snapshot.index();
+            let is_new = std::mem::replace(&mut seen, snapshot) != snapshot;
+            if let Some(last) = snapshot.filter(|_| is_new).and_then(|it| it.checked_sub(kept))
+                && (self.sending.try_write().is_ok() || host.is_full())
+            {
+                let _ = self.raft.trigger().purge_log(last).await;
+            }
+            if metrics.changed().await.is_err() {
+                return;
+            }
+            // The metrics change with every entry.
+            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+        }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -6,7 +6,10 @@ use std::{
     fs,
     io::{self, Read},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -29,6 +32,15 @@ pub struct Toy {
     folder: PathBuf,
     list: Arc<Mutex<List>>,
     snapshot_mark: Arc<Mutex<Option<Mark>>>,
+    pub installs: Arc<Installs>,
+}
+
+/// Of snapshots from another node.
+#[derive(Default)]
+pub struct Installs {
+    pub begun: AtomicUsize,
+    /// They do not end while this is set.
+    pub are_stalled: AtomicBool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -73,7 +85,8 @@ impl Toy {
         let snapshot_mark = Arc::new(Mutex::new(snapshot.mark()));
         let checkpoint = List::load(&folder.join("checkpoint")).unwrap_or_default();
         let list = if checkpoint.mark > snapshot.mark { checkpoint } else { snapshot };
-        Ok(Self { folder: folder.into(), list: Arc::new(Mutex::new(list)), snapshot_mark })
+        let (list, installs) = (Arc::new(Mutex::new(list)), Arc::default());
+        Ok(Self { folder: folder.into(), list, snapshot_mark, installs })
     }
 
     /// One per group.
@@ -160,6 +173,10 @@ impl Machine for Toy {
 
 impl StagedSnapshot for (Toy, List) {
     fn install(self: Box<Self>) -> io::Result<()> {
+        self.0.installs.begun.fetch_add(1, Ordering::Relaxed);
+        while self.0.installs.are_stalled.load(Ordering::Relaxed) {
+            std::thread::sleep(Duration::from_millis(10));
+        }
         self.0.replace(self.1)
     }
 }

@@ -1,4 +1,4 @@
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use hubbub_cluster::StartError;
 
@@ -157,4 +157,31 @@ async fn a_wiped_founder_that_is_its_own_only_seed_rejoins() {
     site.start([0]).await;
     assert_eq!(site.settle().await.cluster_id, id);
     site.verify().await;
+}
+
+#[tokio::test]
+async fn a_slow_transfer_is_followed_by_the_log_and_not_by_another_transfer() {
+    let mut site = Site::new(3).await;
+    site.options.iter_mut().for_each(|options| options.snapshot_after_entries = 8);
+    site.start(0..3).await;
+    site.settle().await;
+    let late = (site.leader(SHARD).await + 1) % 3;
+    site.stop([late]).await;
+    site.write_to(SHARD, 20, b"").await;
+    let leader = site.node(site.leader(SHARD).await).clone();
+    leader.cluster.scrub(SHARD).await.unwrap();
+
+    site.start([late]).await;
+    let installs = site.node(late).toys[SHARD.index()].installs.clone();
+    installs.are_stalled.store(true, Relaxed);
+    eventually(async || installs.begun.load(Relaxed).checked_sub(1).ok_or("no transfer")).await;
+    let term = *leader.cluster.group(SHARD).leadership().borrow();
+    for _ in 0..4 {
+        site.write_to(SHARD, 10, b"").await;
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    installs.are_stalled.store(false, Relaxed);
+    let has_kept_the_lead = *leader.cluster.group(SHARD).leadership().borrow() == term;
+    site.expect_copies(late).await;
+    assert!(installs.begun.load(Relaxed) == 1 || !has_kept_the_lead);
 }
