@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import coordination
+import delivery
 import measures
 import memory
 import wakes
@@ -24,7 +25,7 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
     "nats-server": (JetStream, [3]),
     "crosstalk-mcp": (Crosstalk, [1]),
 }
-TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files", "memory"]
+TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files", "memory", "delivery"]
 
 
 def find(program: str) -> Path:
@@ -86,6 +87,8 @@ def main() -> None:
         print_table(coordination.indexing([alone, cluster], plan))
     if "files" in options.tables:
         print_table(coordination.files([alone, cluster], plan))
+    if "delivery" in options.tables:
+        print_table(delivery.delivery([alone, cluster], plan))
 
 
 main()

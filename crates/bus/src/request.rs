@@ -62,6 +62,8 @@ pub enum Ask {
         cursor: Option<String>,
         process: Option<ProcessId>,
     },
+    PeekMail(Option<String>, Option<ProcessId>),
+    ReadAhead(Option<String>, PageSize, Option<ProcessId>),
     History(HistoryQuery),
     Row {
         room: Option<Name>,

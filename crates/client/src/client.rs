@@ -34,6 +34,7 @@ pub struct Client {
     shared: Arc<Shared>,
     speaker: Speaker,
     process: Option<ProcessId>,
+    is_patient: bool,
 }
 
 #[derive(Debug)]
@@ -66,7 +67,12 @@ impl Client {
             reached: AtomicBool::new(false),
             requests: Mutex::new(RequestIds::new(rand::random())),
         };
-        Ok(Self { shared: Arc::new(shared), speaker: Speaker::default(), process: None })
+        Ok(Self {
+            shared: Arc::new(shared),
+            speaker: Speaker::default(),
+            process: None,
+            is_patient: true,
+        })
     }
 
     pub fn speaking_as(self, speaker: Speaker) -> Self {
@@ -76,6 +82,11 @@ impl Client {
     /// Marks the calls as a stdio front end's, which never speaks as the human.
     pub fn in_process(self, process: ProcessId) -> Self {
         Self { process: Some(process), ..self }
+    }
+
+    /// Tries each node once, and does not wait for an outage to end.
+    pub fn impatient(self) -> Self {
+        Self { is_patient: false, ..self }
     }
 
     /// Of `common`, only the fields that the operation takes are sent.
@@ -130,6 +141,7 @@ impl Client {
         let shared = &*self.shared;
         let (index, retries) =
             (shared.preferred.load(Relaxed), Retries::new(effect, shared.nodes.len()));
+        let retries = if self.is_patient { retries } else { retries.impatient() };
         Attempts { shared, retries, index, began: Instant::now(), has_failed: false }
     }
 }

@@ -9,6 +9,7 @@ use hubbub_model::{Error, Result};
 use serde::Serialize;
 use serde_with::DeserializeFromStr;
 
+use crate::setup::Setup;
 use crate::{NodeUrl, NodeUrls, local, login};
 
 /// A secret, which `Debug` does not show.
@@ -53,7 +54,12 @@ impl Credentials {
             (Some(nodes), Some(token)) => Ok(Self { nodes, token }),
             (nodes, token) => {
                 let saved = login::read(&login::file()?)?;
-                Self::complete(nodes, token, saved, &local::admin_token_file(&local::data_dir()?))
+                // With no login, commands go where `hubbub mcp add` sent the agents.
+                let setup = if saved.is_none() { Setup::read(&Setup::file()?)? } else { None };
+                let (url, data_dir) = setup.map(|it| (it.url, it.local_data_dir)).unzip();
+                let chosen = local::variable("HUBBUB_DATA_DIR")?.or(data_dir.flatten());
+                let data_dir = chosen.map_or_else(local::data_dir, Ok)?;
+                Self::complete(nodes.or(url), token, saved, &local::admin_token_file(&data_dir))
             }
         }
     }
@@ -65,7 +71,7 @@ impl Credentials {
         admin_token_file: &Path,
     ) -> Result<Self> {
         let nodes = nodes.or_else(|| Some(saved.as_ref()?.nodes.clone())).unwrap_or_default();
-        let covers = |saved: &Self| nodes.iter().all(|url| saved.nodes.iter().any(|to| to == url));
+        let covers = |saved: &Self| nodes.are_among(&saved.nodes);
         if let Some(token) = token.or(saved.filter(covers).map(|saved| saved.token)) {
             return Ok(Self { nodes, token });
         }

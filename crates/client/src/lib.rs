@@ -19,6 +19,7 @@ pub mod local;
 pub mod login;
 mod node;
 mod retry;
+pub mod setup;
 mod transfer;
 mod url;
 

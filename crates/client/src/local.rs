@@ -33,6 +33,12 @@ pub(crate) fn config_dir() -> Result<PathBuf> {
     Ok(folders()?.config_dir().join("hubbub"))
 }
 
+/// What hooks, bridges and the installer remember between runs.
+pub fn state_dir() -> Result<PathBuf> {
+    let folders = folders()?;
+    Ok(folders.state_dir().unwrap_or_else(|| folders.cache_dir()).join("hubbub"))
+}
+
 /// Where a node keeps the admin token that it minted.
 pub fn admin_token_file(data_dir: &Path) -> PathBuf {
     data_dir.join("admin.token")

@@ -43,11 +43,16 @@ pub(crate) struct Retries {
     outage: Option<(Instant, usize)>,
     /// Some attempt may have been written.
     in_doubt: bool,
+    patience_max: Duration,
 }
 
 impl Retries {
     pub fn new(effect: Effect, node_count: usize) -> Self {
-        Self { effect, node_count, outage: None, in_doubt: false }
+        Self { effect, node_count, outage: None, in_doubt: false, patience_max: PATIENCE }
+    }
+
+    pub fn impatient(self) -> Self {
+        Self { patience_max: Duration::ZERO, ..self }
     }
 
     /// The pause before the next attempt, or the call's final error. The failed attempt ran from
@@ -87,7 +92,7 @@ impl Retries {
         *attempts += 1;
         let (lasted, attempts) = (now - *since, *attempts);
         let patience = if reached { PATIENCE } else { PATIENCE_AT_FIRST };
-        if attempts >= self.node_count && lasted >= patience {
+        if attempts >= self.node_count && lasted >= patience.min(self.patience_max) {
             Err(self.give_up(&why))
         } else if attempts.is_multiple_of(self.node_count) {
             Ok(lasted.clamp(PAUSE_MIN, PAUSE_MAX))

@@ -88,6 +88,14 @@ impl NodeUrls {
     pub fn iter(&self) -> std::slice::Iter<'_, NodeUrl> {
         self.0.iter()
     }
+
+    pub fn first(&self) -> &NodeUrl {
+        &self.0[0]
+    }
+
+    pub fn are_among(&self, others: &Self) -> bool {
+        self.iter().all(|url| others.0.contains(url))
+    }
 }
 
 impl Default for NodeUrls {

@@ -16,7 +16,7 @@ use crate::{bench, local_cluster, serve};
     after_help = "\
 Examples:
   hubbub serve                            Start a node on this machine
-  claude mcp add hubbub -- hubbub stdio   Give a coding agent the bus
+  hubbub mcp add all                      Give your coding agents the bus
   hubbub send The build is green          Speak to every agent
   hubbub tail                             Watch them talk
 
@@ -40,8 +40,10 @@ Environment:
   HUBBUB_TOOLS     The toolsets to list: core (the default), kv, catalog or all
 
 Example:
-  claude mcp add hubbub -- hubbub stdio")]
+  hubbub mcp add claude")]
     Stdio,
+    #[command(flatten)]
+    Harnesses(crate::commands::harnesses::Command),
     /// Save a cluster's URLs and your token, for the other commands
     Login(login::Arguments),
     /// Send a message

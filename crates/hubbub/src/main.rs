@@ -37,6 +37,7 @@ fn start(command: Command) -> anyhow::Result<()> {
             runtime.worker_threads((cores - 1).max(1));
             runtime
         }
+        Command::Harnesses(command) if command.is_hook() => Builder::new_current_thread(),
         _ => {
             logging::start("warn", std::env::var("HUBBUB_LOG").ok().as_deref())?;
             Builder::new_current_thread()
@@ -52,7 +53,8 @@ fn start(command: Command) -> anyhow::Result<()> {
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(settings) => serve::run(*settings).await,
-        Command::Stdio => Ok(hubbub_harness::stdio::serve(hubbub_client::Credentials::find).await?),
+        Command::Stdio => Ok(hubbub_harness::stdio::run().await?),
+        Command::Harnesses(command) => command.run().await,
         Command::Login(arguments) => login::run(arguments).await,
         Command::Send(arguments) => messages::send(*arguments).await,
         Command::Tail(arguments) => messages::tail(arguments).await,

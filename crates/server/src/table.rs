@@ -91,6 +91,10 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
          it."),
     row::<ops::Attend>(REST_ONLY,
         "Keep an agent online for as long as the call is open. The stdio front end uses it."),
+    row::<ops::PeekMail>(REST_ONLY,
+        "Count an agent's unread rows, and tell whether one is addressed to it. Hooks use it."),
+    row::<ops::ReadAhead>(REST_ONLY,
+        "Get an agent's unread rows from a cursor on, and acknowledge none. The bridge uses it."),
     row::<ops::ProjectList>(REST_ONLY, "List the projects that the token reaches."),
     row::<ops::ProjectRetention>(REST_ONLY,
         "Set how long a project keeps its rows. Older ones are erased for good. For its owners and \

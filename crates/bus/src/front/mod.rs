@@ -5,6 +5,7 @@ mod agents;
 mod cluster;
 mod erasing;
 mod files;
+mod mail;
 mod memory;
 mod messages;
 mod reservations;

@@ -6,7 +6,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use hubbub_cluster::Refusal;
 use hubbub_model::ops::{Page, SendMessage};
-use hubbub_model::{AgentRef, Name, PageBuilder, PageSize, ProcessId, RoomId, Row};
+use hubbub_model::{
+    AgentId, AgentRef, Name, PageBuilder, PageSize, Position, ProcessId, RoomId, Row,
+};
 use hubbub_store::shard::{Action, History, HistoryQuery, Members, Purpose, Voice};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -83,6 +85,18 @@ impl Site {
         self.require_holder(agent, process).await?;
         self.presence.note_call(agent);
         let from = self.acknowledge(agent, cursor.as_deref());
+        self.page_from(agent, process, from, size, wait).await
+    }
+
+    /// The agent's mail after `from`, or else after the last acknowledged row.
+    pub(super) async fn page_from(
+        self: Arc<Self>,
+        agent: AgentId,
+        process: Option<ProcessId>,
+        from: Option<Position>,
+        size: PageSize,
+        wait: Duration,
+    ) -> Served<Page> {
         // Begun before the first read, so that no row can slip in unannounced between the two.
         let _wait = Wait::begin(&self, agent, WaitKind::Pull)?;
         let pull = async |may_park| {

@@ -7,6 +7,7 @@ mod actors;
 mod agents;
 mod coordination;
 mod files;
+mod mail;
 mod memory;
 mod messages;
 mod presence;
@@ -186,6 +187,12 @@ fn serve(site: Arc<Site>, voice: Voice, ask: Ask, attempt: Attempt) -> Answer {
         }
         Ask::Attend { cursor, process } => {
             read(site, move |site| site.attend(voice, cursor, process, wait))
+        }
+        Ask::PeekMail(cursor, process) => {
+            read(site, move |site| site.peek_mail(voice, process, cursor, wait))
+        }
+        Ask::ReadAhead(after, size, process) => {
+            read(site, move |site| site.read_ahead(voice, process, after, size, wait))
         }
         Ask::History(query) => read(site, move |site| site.history(voice, query, wait)),
         Ask::Row { room, seq, offset, size } => {

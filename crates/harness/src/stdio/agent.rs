@@ -4,23 +4,18 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use hubbub_client::Speaker;
 use hubbub_model::ops::{Attend, Operation};
 use hubbub_model::schema::Object;
-use hubbub_model::{Code, ProcessId, Result};
+use hubbub_model::{ProcessId, Result};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::delivery::Delivery;
 use super::link::Link;
-
-const ATTEND_MS: u64 = 20_000;
-/// Keeps an `attend` that ends at once from spinning.
-const RENEWAL_MIN: Duration = Duration::from_millis(500);
+use crate::attendance;
 
 /// The way to call as one agent.
 #[derive(Clone)]
@@ -62,7 +57,10 @@ impl Agent {
     /// Starts attending, unless that is under way.
     pub fn attend(&self) {
         let mut attendance = self.attendance.lock();
-        if !self.is_superseded() && attendance.as_ref().is_none_or(|task| task.is_finished()) {
+        if self.voice.link.bridge.is_none()
+            && !self.is_superseded()
+            && attendance.as_ref().is_none_or(|task| task.is_finished())
+        {
             let task = tokio::spawn(keep_attending(self.voice.clone(), self.superseded.clone()));
             *attendance = Some(AbortOnDropHandle::new(task));
         }
@@ -85,15 +83,13 @@ impl Agent {
 }
 
 async fn keep_attending(voice: Voice, superseded: Arc<AtomicBool>) {
-    loop {
-        let began = Instant::now();
-        match voice.attend("wait_ms", ATTEND_MS.into()).await {
-            Ok(answer) if answer["superseded"] == true => return superseded.store(true, Relaxed),
-            Ok(_) => {}
-            Err(error) if matches!(error.code, Code::Unavailable | Code::RateLimited) => {}
-            // The agent's next call that succeeds starts this again.
-            Err(error) => return tracing::debug!(%error, "stopped attending"),
-        }
-        sleep_until(began + RENEWAL_MIN).await;
+    let attend = |wait_ms: u64| {
+        let voice = voice.clone();
+        async move { Ok(voice.attend("wait_ms", wait_ms.into()).await?["superseded"] == true) }
+    };
+    match attendance::until_superseded(attend).await {
+        Ok(()) => superseded.store(true, Relaxed),
+        // The agent's next call that succeeds starts this again.
+        Err(error) => tracing::debug!(%error, "stopped attending"),
     }
 }

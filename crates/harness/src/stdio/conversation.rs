@@ -20,6 +20,7 @@ use super::agent::{Agent, Voice};
 use super::delivery::Mark;
 use super::link::Link;
 use super::roster::{self, same_speaker};
+use crate::hook;
 
 const AGENTS_MAX: usize = 64;
 /// Time for a cancellation that trails the confirming call, or for a pull to carry the cursor.
@@ -197,6 +198,7 @@ impl Conversation {
         let result = agent.voice.call(Join::NAME, Join::WRITES, arguments).await?;
         let handle: AgentRef = result["agent"].as_str().unwrap_or_default().parse()?;
         let speaker = roster::speaker_of(&handle);
+        hook::note_holder(&handle, self.process).await;
         let mut state = self.state.lock();
         if agent.voice.speaker == speaker && !agent.is_superseded() && state.holds(agent) {
             agent.attend();
@@ -239,10 +241,14 @@ impl Conversation {
         context: &RequestContext<RoleServer>,
     ) -> Result<Value> {
         // The model's own cursor comes first: that it has one shows that it has the rows.
-        if let Some(cursor) = agent.delivery.lock().cursor() {
-            arguments.entry("cursor").or_insert(cursor.into());
+        let carried = agent.delivery.lock().cursor().filter(|_| !arguments.contains_key("cursor"));
+        let as_given = carried.is_some().then(|| arguments.clone());
+        arguments.extend(carried.map(|cursor| ("cursor".to_owned(), cursor.into())));
+        let (agent, mut page) = self.speak_as(agent, entry, arguments).await?;
+        // A hook or a bridge may have delivered and acknowledged rows past the carried cursor.
+        if let Some(arguments) = as_given.filter(|_| page["redelivered"] == true) {
+            page = agent.voice.call(entry.name, entry.writes, arguments).await?;
         }
-        let (agent, page) = self.speak_as(agent, entry, arguments).await?;
         let last_seq = page["messages"].as_array().and_then(|rows| rows.last()?["seq"].as_u64());
         let last_seq = last_seq.or(page["expired"]["through_seq"].as_u64());
         if let (Some(seq), Some(cursor)) = (last_seq, page["next_cursor"].as_str())

@@ -62,7 +62,8 @@ impl Front {
 
     fn conversation(&self, context: &RequestContext<RoleServer>) -> Arc<Conversation> {
         let process = ProcessId(self.0.hasher.hash_one(context.meta.get("threadId")));
-        let new = || Arc::new(Conversation::new(self.0.link.clone(), process));
+        let link = &self.0.link;
+        let new = || Arc::new(Conversation::new(link.clone(), link.bridge.unwrap_or(process)));
         self.0.conversations.lock().get_or_insert(process, new).clone()
     }
 }

@@ -13,11 +13,13 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use crate::Workplace;
+use crate::{Workplace, off_thread};
 
 pub struct Link {
     credentials: Arc<dyn Fn() -> Result<Credentials> + Send + Sync>,
     client: Mutex<Option<Client>>,
+    /// Under a bridge, its process: the two speak as one, and the bridge does the attending.
+    pub bridge: Option<ProcessId>,
     workplace: Workplace,
     defaults: OnceCell<Speaker>,
     remote: OnceCell<Option<String>>,
@@ -25,10 +27,14 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(credentials: impl Fn() -> Result<Credentials> + Send + Sync + 'static) -> Self {
+    pub fn new(
+        credentials: impl Fn() -> Result<Credentials> + Send + Sync + 'static,
+        bridge: Option<ProcessId>,
+    ) -> Self {
         Self {
             credentials: Arc::new(credentials),
             client: Mutex::new(None),
+            bridge,
             workplace: Workplace::here(),
             defaults: OnceCell::new(),
             remote: OnceCell::new(),
@@ -117,11 +123,4 @@ impl Link {
             arguments.entry("remote").or_insert_with(|| remote.as_str().into());
         }
     }
-}
-
-async fn off_thread<T: Send + 'static>(
-    read: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let read = tokio::task::spawn_blocking(read).await;
-    read.map_err(|error| Error::unavailable(format!("Reading the settings failed: {error}.")))?
 }

@@ -19,6 +19,16 @@ use tokio_util::sync::CancellationToken;
 
 use self::front::Front;
 use self::link::Link;
+use crate::access;
+
+/// `hubbub stdio`: serves with the access that agents have on this machine.
+pub async fn run() -> io::Result<()> {
+    // A local node gets under way while the harness does.
+    tokio::spawn(access::find());
+    access::greet_bridge().await;
+    let runtime = tokio::runtime::Handle::current();
+    serve(move || runtime.block_on(access::find())).await
+}
 
 /// Serves until stdin ends. `credentials` is asked at the first call, and again after a refusal, so
 /// a login made later takes effect without a restart.
@@ -31,7 +41,7 @@ pub async fn serve(
     let toolsets = local::variable("HUBBUB_TOOLS").map_err(io::Error::other)?.unwrap_or_default();
     let input_ended = CancellationToken::new();
     let streams = (streams::input(input_ended.clone())?, streams::output()?);
-    let front = Front::new(Link::new(credentials), toolsets, input_ended);
+    let front = Front::new(Link::new(credentials, access::bridge_process()), toolsets, input_ended);
     // No handshake is demanded: a request that names no version is served too, as over HTTP.
     let service = rmcp::service::serve_directly(Dispatcher::new(front.clone()), streams, None);
     service.waiting().await?;

@@ -5,6 +5,7 @@ pub mod backup;
 pub mod call;
 pub mod cluster;
 pub mod files;
+pub mod harnesses;
 pub mod login;
 pub mod members;
 pub mod messages;

@@ -120,7 +120,7 @@ pub fn next_steps(nodes: &NodeUrls, data_dir: &Path) -> String {
     let mcp_urls: Vec<_> = nodes.iter().map(|node| format!("{node}/mcp")).collect();
     steps.extend([
         ("Say something", "hubbub send hello && hubbub tail".to_owned()),
-        ("Add an agent", "claude mcp add hubbub -- hubbub stdio".to_owned()),
+        ("Add agents", "hubbub mcp add all".to_owned()),
         ("", "(any harness can start `hubbub stdio` as an MCP server)".to_owned()),
         ("MCP over HTTP", mcp_urls.join(" or ")),
         ("", "(with the header Authorization: Bearer TOKEN)".to_owned()),

@@ -3,6 +3,7 @@
 //! All of a project is in one state machine, so its rows have one order, and every rule about them
 //! is decided in one place.
 
+mod addressed;
 mod agent;
 mod erasing;
 mod feed;
