@@ -5,6 +5,8 @@
 
 mod accounts;
 mod backup;
+mod catalog;
+mod catalog_cli;
 mod cli;
 mod cluster;
 mod delivery;
@@ -23,8 +25,10 @@ mod membership;
 mod memory;
 mod node;
 mod overload;
+mod personas;
 mod recall;
 mod reservations;
+mod resources;
 mod rest;
 mod search;
 mod secrecy;

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+import catalog
 import coordination
 import delivery
 import measures
@@ -25,7 +26,8 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
     "nats-server": (JetStream, [3]),
     "crosstalk-mcp": (Crosstalk, [1]),
 }
-TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files", "memory", "delivery"]
+TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files", "memory"]
+TABLES += ["delivery", "catalog"]
 
 
 def find(program: str) -> Path:
@@ -89,6 +91,8 @@ def main() -> None:
         print_table(coordination.files([alone, cluster], plan))
     if "delivery" in options.tables:
         print_table(delivery.delivery([alone, cluster], plan))
+    if "catalog" in options.tables:
+        print_table(catalog.reads([alone, cluster], plan))
 
 
 main()

@@ -75,6 +75,21 @@ for (const sdk of clients) {
       assert.equal((await call(asker, "whoami", { agent: a })).here.render, a);
       assert.equal((await call(asker, "list_rooms", { agent: a })).rooms.length, 2);
       assert.equal((await call(asker, "list_peers", { agent: a, room: "review" })).peers.length, 2);
+     
+      const file = await call(asker, "file_upload", { agent: a, name: "plan.md", text: "the plan" });
+      const asked = await call(asker, "send", { agent: a, body: "review this", act: "ask", files: [file.id] });
+      assert.equal((await call(helper, "task_feed", { agent: h })).tasks[0].task_id, asked.task_id);
+      assert.equal((await call(helper, "file_read", { agent: h, id: file.id })).text, "the plan");
+      assert.equal((await call(helper, "search_messages", { agent: h, query: "review" })).messages[0].seq, asked.seq);
+      const { reservations } = await call(helper, "reserve_paths", { agent: h, paths: ["src"] });
+      assert.equal((await call(helper, "release_paths", { agent: h })).released.length, reservations.length);
+
+      const { id } = await call(asker, "remember", { agent: a, text: "We ship daily." });
+      assert.equal((await call(helper, "recall_project_memory", { agent: h, query: "ship" })).results[0].id, id);
+      assert.equal((await call(helper, "list_memory", { agent: h })).entries[0].id, id);
+      await call(asker, "forget", { agent: a, id });
+      assert.equal((await call(helper, "memory_timeline", { agent: h, from: "1h" })).forgotten[0].id, id);
+
       const refused = await asker.callTool({ name: "send", arguments: { agent: a, body, to: "helper" } });
       assert.equal(refused.isError, true);
       assert.equal(JSON.parse(refused.content[0].text).error.code, "invalid_argument");

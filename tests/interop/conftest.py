@@ -20,7 +20,11 @@ def start_node(tmp_path):
         def start(*options):
             node = subprocess.Popen(
                 [BINARY, "serve", "--listen", "127.0.0.1:0", "--log=error", *options],
-                env={"HOME": str(tmp_path), "HUBBUB_ADMIN_TOKEN": TOKEN},
+                env={
+                    "HOME": str(tmp_path),
+                    "HUBBUB_ADMIN_TOKEN": TOKEN,
+                    "HUBBUB_EMBEDDING_MODEL": "none",
+                },
                 stderr=subprocess.PIPE,
                 text=True,
             )

@@ -18,7 +18,7 @@ export const token = "the-admin-token-of-a-test";
 export async function startNode() {
   const home = mkdtempSync(join(tmpdir(), "hubbub-"));
   const node = spawn(binary, ["serve", "--listen", "127.0.0.1:0"], {
-    env: { HOME: home, HUBBUB_ADMIN_TOKEN: token },
+    env: { HOME: home, HUBBUB_ADMIN_TOKEN: token, HUBBUB_EMBEDDING_MODEL: "none" },
     stdio: ["ignore", "ignore", "pipe"],
   });
   const exited = once(node, "exit");

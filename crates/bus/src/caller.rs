@@ -1,5 +1,6 @@
 //! Who is calling: from a token to an account, and from a call's arguments to a voice in a project.
 
+use hubbub_cluster::GroupId;
 use hubbub_model::ops::Common;
 use hubbub_model::{
     AccountId, AgentRef, Code, Connection, Error, Name, Result, Scope, Scopes, TokenId,
@@ -18,7 +19,7 @@ pub struct Caller {
     pub(crate) account: AccountId,
     pub(crate) name: Name,
     pub(crate) scopes: Scopes,
-    pinned_agent: Option<Name>,
+    pub(crate) pinned_agent: Option<Name>,
     pub(crate) connection: Connection,
 }
 
@@ -40,16 +41,36 @@ impl Node {
     pub async fn look_up<T>(&self, find: impl Fn(&Control) -> Result<T>) -> Result<T> {
         if self.cluster.is_fresh() {
             match find(&self.replicas.control.state()) {
-                Err(Error { code: Code::Unauthenticated | Code::NotFound, .. }) => {}
+                Err(Error {
+                    code: Code::Unauthenticated | Code::NotFound | Code::PermissionDenied,
+                    ..
+                }) => {}
                 found => return found,
             }
         }
         self.catch_up().await?;
         find(&self.replicas.control.state())
     }
+
+    /// As `catch_up`, but free on the control group's only voter: it has applied every write that
+    /// was acknowledged, and being fresh shows that it has replayed those of its earlier runs.
+    pub async fn be_current(&self) -> Result<()> {
+        let voters = || self.cluster.group(GroupId::CONTROL).voters();
+        let is_only_voter = || matches!(&voters()[..], [only] if only.len() == 1);
+        if self.cluster.is_fresh() && self.leads(GroupId::CONTROL) && is_only_voter() {
+            return Ok(());
+        }
+        self.catch_up().await
+    }
 }
 
 impl Caller {
+    /// The same token, on a connection that gives no project and no agent.
+    pub fn without_defaults(&self) -> Self {
+        let connection = Connection { project: None, agent: None, ..self.connection.clone() };
+        Self { connection, ..self.clone() }
+    }
+
     /// The project that the call names, by its arguments or else by its connection.
     pub(crate) fn project<'a>(&'a self, common: &'a Common) -> Result<Option<&'a Name>> {
         let Connection { project, agent, .. } = &self.connection;
@@ -59,10 +80,19 @@ impl Caller {
         }
     }
 
-    pub(crate) fn voice(&self, argument: Option<&AgentRef>, project: &Name) -> Result<Voice> {
+    /// `handle` is the one that the account has declared in the project.
+    pub(crate) fn voice(
+        &self,
+        argument: Option<&AgentRef>,
+        project: &Name,
+        handle: Option<&Name>,
+    ) -> Result<Voice> {
+        let handle = handle.unwrap_or(&self.name);
         let is_here = |agent: &&AgentRef| agent.project.as_ref().is_none_or(|it| it == project);
         let role = match (&self.pinned_agent, argument) {
-            (Some(pin), Some(agent)) if self.role_of(agent)? != Role::Persona(pin.clone()) => {
+            (Some(pin), Some(agent))
+                if self.role_of(agent, handle)? != Role::Persona(pin.clone()) =>
+            {
                 return Err(Error::permission_denied(format!(
                     "This token is pinned to the agent \"{pin}\", so it cannot speak as \
                      \"{agent}\". Leave out `agent`."
@@ -70,12 +100,12 @@ impl Caller {
             }
             (Some(pin), _) => Role::Pinned(pin.clone()),
             (None, _) => match argument.or(self.connection.agent.as_ref().filter(is_here)) {
-                Some(agent) => self.role_of(agent)?,
+                Some(agent) => self.role_of(agent, handle)?,
                 None if self.may_be_human() => Role::Human,
                 None => Role::Unnamed,
             },
         };
-        Ok(Voice { account: self.account, name: self.name.clone(), role })
+        Ok(Voice { account: self.account, name: handle.clone(), role })
     }
 
     fn may_be_human(&self) -> bool {
@@ -83,9 +113,10 @@ impl Caller {
         may_be_human && process.is_none() && self.scopes.contains(Scope::Human)
     }
 
-    fn role_of(&self, agent: &AgentRef) -> Result<Role> {
+    fn role_of(&self, agent: &AgentRef, handle: &Name) -> Result<Role> {
+        let is_own = |name: &Name| *name == self.name || name == handle;
         match agent {
-            AgentRef { account: Some(other), .. } if *other != self.name => {
+            AgentRef { account: Some(other), .. } if !is_own(other) => {
                 Err(Error::permission_denied(format!(
                     "\"{agent}\" belongs to the account \"{other}\", and this token to \"{}\". \
                      `agent` says who you are, and a name of your own has no dot: \"{other}-{}\". To \
@@ -93,7 +124,7 @@ impl Caller {
                     self.name, agent.name
                 )))
             }
-            AgentRef { project: Some(_), account: None, name } if *name == self.name => {
+            AgentRef { project: Some(_), account: None, name } if is_own(name) => {
                 self.may_be_human().then_some(Role::Human).ok_or_else(|| {
                     Error::permission_denied(format!(
                         "\"{agent}\" is the account's human. Only REST and the command line speak \
@@ -136,7 +167,7 @@ mod tests {
 
     fn role(caller: &Caller, argument: Option<&str>) -> Result<Role, Code> {
         let argument = argument.map(|agent| agent.parse().unwrap());
-        let voice = caller.voice(argument.as_ref(), &"demo".parse().unwrap());
+        let voice = caller.voice(argument.as_ref(), &"demo".parse().unwrap(), None);
         voice.map(|voice| voice.role).map_err(|error| error.code)
     }
 

@@ -11,6 +11,7 @@ mod admin_token;
 mod background;
 mod backup;
 mod blobs;
+mod built_in;
 mod bus;
 mod caller;
 mod front;

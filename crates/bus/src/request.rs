@@ -11,14 +11,16 @@ use hubbub_model::{
     AgentRef, Error, Name, PageSize, ProcessId, RequestId, RequestIds, Result, Seat,
 };
 use hubbub_store::blobs::BlobId;
-use hubbub_store::shard::{File, HistoryQuery, Paths, ProjectRef, Since, Terms, Voice};
+use hubbub_store::shard::{
+    File, HistoryQuery, Paths, ProjectRef, SetupChange, Since, Terms, Voice,
+};
 use hubbub_store::{Envelope, IdempotencyKey, State, codec, control};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::leader::MemoryAsk;
+use crate::leader::{MemoryAsk, SetupQuery};
 use crate::node::{Node, failed_call};
 use crate::now;
 
@@ -80,9 +82,8 @@ pub enum Ask {
         first_id: u64,
         limit: usize,
     },
-    Whoami {
-        limit: usize,
-    },
+    SetUp(Once, SetupChange),
+    Setup(SetupQuery),
     Tasks {
         selection: Selection,
         since: Since,

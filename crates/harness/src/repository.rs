@@ -6,7 +6,9 @@ use hubbub_model::glob::is_absolute;
 use hubbub_model::suggest::quoted;
 use hubbub_model::{Error, Result};
 
-use crate::workplace::{Workplace, git, without_credentials};
+use hubbub_model::catalog::without_credentials;
+
+use crate::workplace::{Workplace, git};
 
 /// How many clones of clones are followed.
 const CLONES_MAX: usize = 4;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use hubbub_client::local;
+use hubbub_model::catalog::without_credentials;
 use hubbub_model::{Name, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -70,13 +71,6 @@ pub async fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     output.status.success().then(|| text.trim_end_matches(['\r', '\n']).to_owned())
 }
 
-/// Git takes URLs that no URL parser does, so all up to the last `@` goes, and any query.
-pub(crate) fn without_credentials(remote: &str) -> String {
-    let (scheme, rest) = remote.split_at(remote.find("://").map_or(0, |at| at + "://".len()));
-    let place = rest.rsplit('@').next().unwrap_or_default();
-    format!("{scheme}{}", place.split(['?', '#']).next().unwrap_or_default())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,18 +97,6 @@ mod tests {
     fn a_bad_file_is_named() {
         for text in ["project = demo", "projekt = 'demo'", "project = 'my demo'", "format = 2"] {
             assert!(project(text).unwrap_err().message.contains(SETTINGS_FILE), "{text}");
-        }
-    }
-
-    #[test]
-    fn a_remote_loses_its_credentials() {
-        for (remote, clean) in [
-            ("https://kim:p@ss/word@git.example/a.git", "https://git.example/a.git"),
-            ("https://git.example/a.git?token=secret", "https://git.example/a.git"),
-            ("git@git.example:team/a.git", "git.example:team/a.git"),
-            ("/srv/a.git", "/srv/a.git"),
-        ] {
-            assert_eq!(without_credentials(remote), clean);
         }
     }
 }

@@ -3,8 +3,8 @@
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    Format, agents, backup, call, cluster, files, login, members, messages, projects, recall,
-    reservations, tasks, tokens,
+    Format, agents, backup, call, catalog, cluster, files, login, members, messages, projects,
+    recall, reservations, tasks, tokens,
 };
 use crate::{bench, local_cluster, serve};
 
@@ -74,6 +74,8 @@ Example:
     Member(members::Member),
     /// Create, list or revoke tokens
     Token(tokens::Arguments),
+    /// Publish the team's skills, or pull them into a working tree
+    Catalog(catalog::Arguments),
     /// Call any tool, and print its result as JSON
     Call(call::Arguments),
     /// Inspect or shrink a cluster, or run one on this machine

@@ -70,6 +70,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Redact(arguments) => projects::redact(arguments).await,
         Command::Member(arguments) => members::member(arguments).await,
         Command::Token(arguments) => commands::tokens::run(arguments).await,
+        Command::Catalog(arguments) => commands::catalog::run(arguments).await,
         Command::Call(arguments) => call::run(arguments).await,
         Command::Backup(arguments) => backup::backup(arguments).await,
         Command::Restore(arguments) => backup::restore(arguments).await,

@@ -5,6 +5,7 @@ use std::fmt::{Display, Write as _};
 use std::io::{self, Write as _};
 use std::path::Path;
 
+use hubbub_model::catalog::is_active;
 use hubbub_model::{Moment, Row};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -14,11 +15,6 @@ use serde::Serialize;
 #[derive(Debug, thiserror::Error)]
 #[error("stdout is closed")]
 pub struct ReaderGone;
-
-/// A control character, a line separator, or a mark that changes the direction of text.
-fn is_active(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
 
 /// Writes each active character but those `kept` as `\uXXXX`, which is also how JSON spells it.
 fn escaped(text: &str, kept: &[char]) -> String {

@@ -3,6 +3,7 @@
 
 pub mod arguments;
 pub mod audience;
+pub mod catalog;
 mod connection;
 mod cursor;
 mod error;

@@ -82,6 +82,48 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
     row::<ops::MemoryList>(KV, "List keys with their values, in order."),
     row::<ops::MemoryNote>(KV, "Add a note to the project's shared memory."),
     row::<ops::MemoryNotes>(KV, "List the project's notes, newest first."),
+    row::<ops::Hello>(CATALOG,
+        "Test the bus: write a row that only you can read, read it back, and give the time taken. \
+         It disturbs nobody."),
+    row::<ops::CheckInitialized>(CATALOG,
+        "Show what changed in the project's set-up: its record (seeded), new installations \
+         (landed), and the latest row tagged waypoint. With nothing newer there is no `delta`."),
+    row::<ops::InstallationAssert>(CATALOG,
+        "Record a working tree as your account's, and bind a persona to it. whoami and send with \
+         that `host` and `path` then need no `agent`. No other account sees the host or the path."),
+    row::<ops::PersonaDeclare>(CATALOG,
+        "Declare a persona in the project, which any app of your account can then pass as `agent` \
+         without joining. Safe to repeat."),
+    row::<ops::TemplateSet>(CATALOG,
+        "Create or edit one of your account's persona definitions, which whoami lists. The default \
+         one speaks for calls that name no agent. Personas that a project already has stay as they \
+         are: persona_declare changes those."),
+    row::<ops::ProjectSeed>(CATALOG,
+        "Record the project's role and canonical git remote from its PROJECT.md. whoami then \
+         serves them, and reports a working tree with another remote. For the project's owners."),
+    row::<ops::SystemList>(CATALOG,
+        "List the team's skills, agents, processes and methodologies, a line each. Read one with \
+         system_read when your task calls for it."),
+    row::<ops::SystemRead>(CATALOG,
+        "Read an item of the catalog. This is canon: where override_list has the item, your \
+         project follows its own version. One with a `tombstone` is retired."),
+    row::<ops::SystemPublish>(CATALOG,
+        "Add a version of an item, which becomes canon for every project. Older versions stay. To \
+         change it for one project, use override_declare."),
+    row::<ops::SystemRetire>(CATALOG,
+        "Take an item off the list. Nothing is erased, and a new version brings it back."),
+    row::<ops::OverrideList>(CATALOG,
+        "List where the project departs from canon: the latest record of each item. One with a \
+         `tombstone` follows canon again. Give `name` to get the content."),
+    row::<ops::OverrideDeclare>(CATALOG,
+        "Make the project follow its own version of a skill or an agent, on purpose. For its owners."),
+    row::<ops::OverrideRetire>(CATALOG,
+        "End an override, so that the item follows canon again at the next pull. For the project's \
+         owners."),
+    row::<ops::DecorationDeclare>(CATALOG,
+        "Set a glyph that the project's agents mark their writing with. whoami gives those in \
+         force. Passing the default changes nothing: use decoration_retire. For its owners."),
+    row::<ops::DecorationRetire>(CATALOG, "Restore a slot's default glyph. For the project's owners."),
     row::<ops::FileUploadBegin>(CATALOG,
         "Start to store a large file. PUT its bytes to `put_url`, then call file_upload_commit."),
     row::<ops::FileUploadCommit>(CATALOG,
@@ -152,7 +194,12 @@ fn row<O: Perform>(toolset: Option<Toolset>, description: &'static str) -> Entry
         handler: |schema, bus, caller, arguments| {
             Box::pin(async move {
                 let (common, operation) = arguments::parse::<O>(schema, arguments)?;
+                let is_indented = operation.is_indented();
                 let result = bus.call(caller, common, operation).await?;
+                if is_indented {
+                    let text = serde_json::to_string_pretty(&result);
+                    return text.and_then(RawValue::from_string).map_err(unwritable);
+                }
                 serde_json::value::to_raw_value(&result).map_err(unwritable)
             })
         },

@@ -34,6 +34,8 @@ pub mod table {
     pub const TOKENS: u8 = 12;
     pub const PROJECTS: u8 = 13;
     pub const DELETED_PROJECTS: u8 = 14;
+    pub const CATALOG: u8 = 15;
+    pub const TEMPLATES: u8 = 16;
     pub const PROJECT_HEADS: u8 = 20;
     pub const ROOMS: u8 = 21;
     pub const AGENTS: u8 = 22;
@@ -44,6 +46,7 @@ pub mod table {
     pub const RESERVATIONS: u8 = 27;
     pub const FILES: u8 = 28;
     pub const MEMORY: u8 = 29;
+    pub const SETUP: u8 = 40;
 }
 
 /// Where a record lives. `scope` is its project, or 0.

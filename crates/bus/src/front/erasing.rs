@@ -8,7 +8,6 @@ use hubbub_model::{Error, Limits, Result, Scope, parse_age};
 use hubbub_store::control::Action;
 
 use super::{Call, Perform};
-use crate::now;
 use crate::request::Ask;
 
 const RETENTION_MIN: Duration = Duration::from_secs(1);
@@ -50,12 +49,7 @@ impl Perform for ProjectDelete {
 impl Perform for Redact {
     async fn perform(self, call: Call<'_>) -> Result<Redacted> {
         call.caller.scopes.require(Scope::Human)?;
-        let id = call.project_to_manage().await?;
-        call.node.catch_up().await?;
-        let target = call.node.look_up(|control| {
-            control.require_owner(control.grant(call.caller.token, now())?.token, id)?;
-            call.target_in((id, control.existing(id)?))
-        });
+        let target = call.owned_target();
         call.write_to(target.await?, self, |once, redact| Ask::Redact(once, redact.seq)).await
     }
 }

@@ -16,7 +16,11 @@ impl Perform for SendMessage {
         Limits::check("audience", self.audience.len(), "agents", Limits::AUDIENCE_MAX)?;
         Limits::check_label("subject", self.subject.as_deref())?;
         Limits::check_label("task_id", self.task_id.as_deref())?;
-        let target = call.target().await?;
+        let mut target = call.target().await?;
+        if !target.voice.is_named() && (self.host.is_some() || self.path.is_some()) {
+            let seat = super::personas::seat(self.host.as_deref(), self.path.as_deref())?;
+            target = Box::pin(call.seated(target, seat)).await?;
+        }
         let project = &target.project.name;
         let pointer = |what, typed: &str| thread::pointer(what, typed, project);
         let send = Self {

@@ -2,14 +2,18 @@
 
 mod accounts;
 mod agents;
+mod catalog;
 mod cluster;
 mod erasing;
 mod files;
+mod hello;
 mod mail;
 mod memory;
 mod messages;
+mod personas;
 mod reservations;
 mod rooms;
+mod rules;
 mod search;
 mod signing;
 mod tasks;
@@ -36,6 +40,11 @@ use crate::{Caller, now};
 pub trait Perform: Operation {
     #[doc(hidden)]
     fn perform(self, call: Call<'_>) -> impl Future<Output = Result<Self::Output>> + Send;
+
+    /// Whether the caller wants the result's JSON indented.
+    fn is_indented(&self) -> bool {
+        false
+    }
 }
 
 pub struct Call<'a> {
@@ -45,6 +54,7 @@ pub struct Call<'a> {
 }
 
 /// Where a call goes, and who speaks there.
+#[derive(Clone)]
 struct Target {
     group: GroupId,
     project: ProjectRef,
@@ -65,11 +75,12 @@ impl Call<'_> {
 
     async fn target(&self) -> Result<Target> {
         let name = self.caller.project(&self.common)?;
-        self.granted(|grant| self.target_in(grant.project(name)?)).await
+        self.granted(|grant| Ok(self.target_in(grant.project(name)?)?.or_default(grant))).await
     }
 
     fn target_in(&self, (id, project): (ProjectId, &Project)) -> Result<Target> {
-        let voice = self.caller.voice(self.common.agent.as_ref(), &project.name)?;
+        let handle = project.handle_of(self.caller.account);
+        let voice = self.caller.voice(self.common.agent.as_ref(), &project.name, handle)?;
         let group = GroupId(project.shard);
         Ok(Target { group, project: ProjectRef { id, name: project.name.clone() }, voice })
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hubbub_cluster::Refusal;
-use hubbub_model::ops::{Attended, Join, Joined, Leave, Peers, Persona, Rooms};
+use hubbub_model::ops::{Attended, Join, Joined, Leave, Peers, Rooms};
 use hubbub_model::{AgentId, AgentRef, CursorKind, Error, Name, Position, ProcessId, Result};
 use hubbub_store::codec::{decode_outcome, encode_refusal};
 use hubbub_store::shard::{Action, Occupancy, Overlay, Progress, Project, Role, Voice};
@@ -220,16 +220,5 @@ impl Site {
         let seal = self.node.seal(self.project.id, CursorKind::Rooms);
         let (rooms, more) = self.look(|project| seal.page_list(project.room_list(first_id), limit));
         Ok(Rooms { rooms, more })
-    }
-
-    pub async fn whoami(
-        self: Arc<Self>,
-        voice: Voice,
-        limit: usize,
-    ) -> Served<(Result<String>, Vec<Persona>)> {
-        let _ = self.see(&voice);
-        Ok(self.look_with_presence(|project, overlay| {
-            (project.render(&voice), project.personas_of(&voice, overlay).take(limit).collect())
-        }))
     }
 }

@@ -13,6 +13,7 @@ mod messages;
 mod presence;
 mod rate;
 mod search;
+mod setup;
 mod site;
 mod sites;
 
@@ -33,6 +34,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::actors::COMMIT_DELAY;
 use self::actors::{Supervisor, Sweep};
 pub use self::memory::MemoryAsk;
+pub use self::setup::{SetupQuery, Standing};
 use self::site::Site;
 pub use self::sites::Sites;
 use crate::node::Node;
@@ -204,7 +206,10 @@ fn serve(site: Arc<Site>, voice: Voice, ask: Ask, attempt: Attempt) -> Answer {
         Ask::Rooms { first_id, limit } => {
             read(site, move |site| site.rooms(voice, first_id, limit))
         }
-        Ask::Whoami { limit } => read(site, move |site| site.whoami(voice, limit)),
+        Ask::SetUp(once, change) => {
+            Box::pin(async move { site.propose(once, Action::SetUp(voice, change)).await })
+        }
+        Ask::Setup(query) => setup::serve(site, voice, query),
         Ask::Tasks { selection, since, end, limit } => {
             read(site, move |site| site.tasks(voice, selection, (since, end), limit))
         }

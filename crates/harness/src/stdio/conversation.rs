@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hubbub_client::Speaker;
 use hubbub_model::ops::{
-    Join, Leave, ListPeers, ListRooms, Operation, ProjectCreate, PullMessages, SendMessage, Whoami,
+    Join, Leave, ListPeers, ListRooms, Operation, PullMessages, SendMessage, Whoami,
 };
 use hubbub_model::schema::Object;
 use hubbub_model::{AgentRef, Error, ProcessId, Result};
@@ -25,9 +25,8 @@ use crate::hook;
 const AGENTS_MAX: usize = 64;
 /// Time for a cancellation that trails the confirming call, or for a pull to carry the cursor.
 const ACKNOWLEDGE_DELAY: Duration = Duration::from_millis(200);
-/// The tools that serve a conversation which cannot say who it is.
-const NEED_NO_AGENT: [&str; 4] =
-    [Whoami::NAME, ListPeers::NAME, ListRooms::NAME, ProjectCreate::NAME];
+/// The tools that take an agent, and yet serve a conversation which cannot say who it is.
+const NEED_NO_AGENT: [&str; 3] = [Whoami::NAME, ListPeers::NAME, ListRooms::NAME];
 
 pub struct Conversation {
     link: Arc<Link>,
@@ -66,7 +65,10 @@ impl Conversation {
         self.link.fill_repository(&mut arguments).await?;
         let agent = match self.agent_for(entry, &named, defaults, &arguments) {
             Ok(agent) => agent,
-            Err(why) if NEED_NO_AGENT.contains(&entry.name) => {
+            Err(why)
+                if NEED_NO_AGENT.contains(&entry.name)
+                    || entry.input_schema["properties"].get("agent").is_none() =>
+            {
                 drop(turn);
                 return self.call_as_nobody(entry, arguments, (&named, defaults), why).await;
             }

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hubbub_client::Speaker;
 use hubbub_model::schema::Object;
 use hubbub_model::{Error, ProcessId, Result, arguments};
 use hubbub_server::mcp::{Backend, Toolsets};
@@ -15,7 +16,7 @@ use rmcp::RoleServer;
 use rmcp::model::RequestId;
 use rmcp::service::RequestContext;
 use serde_json::Value;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 use super::conversation::Conversation;
@@ -60,6 +61,12 @@ impl Front {
         let _ = tokio::time::timeout(LAST_WAIT, all).await;
     }
 
+    fn admit(&self) -> Result<SemaphorePermit<'_>> {
+        self.0.calls.try_acquire().map_err(|_| {
+            Error::rate_limited(format!("{CALLS_MAX} calls are open. Retry when one has ended."))
+        })
+    }
+
     fn conversation(&self, context: &RequestContext<RoleServer>) -> Arc<Conversation> {
         let process = ProcessId(self.0.hasher.hash_one(context.meta.get("threadId")));
         let link = &self.0.link;
@@ -79,9 +86,7 @@ impl Backend for Front {
         arguments: Object,
         context: &RequestContext<RoleServer>,
     ) -> Result<Value> {
-        let _permit = self.0.calls.try_acquire().map_err(|_| {
-            Error::rate_limited(format!("{CALLS_MAX} calls are open. Retry when one has ended."))
-        })?;
+        let _permit = self.admit()?;
         let conversation = self.conversation(context);
         conversation.confirm_replies();
         let arguments = arguments::tidy(&entry.input_schema, arguments)?;
@@ -100,6 +105,12 @@ impl Backend for Front {
             result = conversation.call(entry, arguments, context) => result,
             () = ended => cut_short("Stdin ended before the call did"),
         }
+    }
+
+    async fn look(&self, entry: &'static Entry, arguments: Object) -> Result<Value> {
+        let _permit = self.admit()?;
+        let nobody = (ProcessId(self.0.hasher.hash_one("resources")), &Speaker::default());
+        self.0.link.call(nobody, (entry.name, entry.writes), arguments).await
     }
 
     fn cancelled(&self, request: &RequestId) {

@@ -3,6 +3,7 @@
 pub mod agents;
 pub mod backup;
 pub mod call;
+pub mod catalog;
 pub mod cluster;
 pub mod files;
 pub mod harnesses;

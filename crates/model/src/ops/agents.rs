@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{More, Task};
+use super::{Decoration, Installation, More, ProjectRecord, Task, Template};
 use crate::{Moment, Name, Scope, Seat};
 
 #[skip_serializing_none]
@@ -69,6 +69,12 @@ pub struct Identity {
     pub here: Here,
     /// The account's agents, most recently seen first.
     pub personas: Vec<Persona>,
+    /// The account's working trees, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub installations: Vec<Installation>,
+    /// The account's persona definitions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub templates: Vec<Template>,
     /// Some projects or personas are left out. Name a project, or use list_peers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
@@ -82,6 +88,19 @@ pub struct Here {
     pub render: Option<String>,
     /// What to do first, when a send would be refused.
     pub hint: Option<String>,
+    /// What project_seed recorded.
+    pub record: Option<ProjectRecord>,
+    pub drift: Option<Drift>,
+    /// The glyphs in force.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decorations: Vec<Decoration>,
+}
+
+/// Your working tree's remote is not the project's. You may be in a fork, or the wrong project.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Drift {
+    pub canonical: String,
+    pub observed: String,
 }
 
 #[skip_serializing_none]

@@ -3,6 +3,7 @@
 
 mod accounts;
 mod agents;
+mod catalog;
 mod cluster;
 mod files;
 mod mail;
@@ -10,6 +11,7 @@ mod memory;
 mod messages;
 mod reservations;
 mod rooms;
+mod setup;
 mod tasks;
 
 use schemars::JsonSchema;
@@ -19,6 +21,7 @@ use serde_with::skip_serializing_none;
 
 pub use self::accounts::*;
 pub use self::agents::*;
+pub use self::catalog::*;
 pub use self::cluster::*;
 pub use self::files::*;
 pub use self::mail::*;
@@ -26,6 +29,7 @@ pub use self::memory::*;
 pub use self::messages::*;
 pub use self::reservations::*;
 pub use self::rooms::*;
+pub use self::setup::*;
 pub use self::tasks::*;
 use crate::{AgentRef, Name, Scope};
 
@@ -123,6 +127,21 @@ operations! {
     FileUploadBegin => Upload: "file_upload_begin", Some(Scope::FilesWrite), Agent, WRITE;
     FileUploadCommit => FileInfo: "file_upload_commit", Some(Scope::FilesWrite), Agent, WRITE;
     FileRead => FileContent: "file_read", Some(Scope::FilesRead), Agent, READ;
+    Hello => Echo: "hello", Some(Scope::MessagesWrite), Agent, WRITE;
+    CheckInitialized => Initialized: "check_initialized", Some(Scope::MessagesRead), Agent, READ;
+    InstallationAssert => Installation: "installation_assert", Some(Scope::MessagesWrite), Agent, WRITE;
+    PersonaDeclare => Declared: "persona_declare", Some(Scope::MessagesWrite), Agent, WRITE;
+    TemplateSet => Template: "template_set", Some(Scope::MessagesWrite), Cluster, WRITE;
+    ProjectSeed => ProjectRecord: "project_seed", Some(Scope::ProjectsWrite), Agent, WRITE;
+    SystemList => Items: "system_list", None, Cluster, READ;
+    SystemRead => Item: "system_read", None, Cluster, READ;
+    SystemPublish => ItemInfo: "system_publish", Some(Scope::Admin), Cluster, WRITE;
+    SystemRetire => ItemInfo: "system_retire", Some(Scope::Admin), Cluster, WRITE;
+    OverrideList => Overrides: "override_list", None, Agent, READ;
+    OverrideDeclare => Override: "override_declare", Some(Scope::ProjectsWrite), Agent, WRITE;
+    OverrideRetire => Override: "override_retire", Some(Scope::ProjectsWrite), Agent, WRITE;
+    DecorationDeclare => Decorated: "decoration_declare", Some(Scope::ProjectsWrite), Agent, WRITE;
+    DecorationRetire => Decorated: "decoration_retire", Some(Scope::ProjectsWrite), Agent, WRITE;
     ProjectCreate => ProjectInfo: "project_create", Some(Scope::ProjectsWrite), Cluster, WRITE;
     ProjectList => Projects: "project_list", None, Cluster, READ;
     ProjectRetention => ProjectInfo: "project_retention", Some(Scope::ProjectsWrite), Project, WRITE;

@@ -2,6 +2,7 @@
 //! and who sent it (`request`), read (`body`), and only then parsed, by `mcp` or `rest`.
 
 mod body;
+mod catalog;
 mod events;
 mod files;
 mod hosts;
@@ -63,6 +64,8 @@ pub fn router(bus: Bus, options: &HttpOptions) -> Router {
         .route("/mcp/", post(mcp::answer))
         .route("/api/tools/{name}", post(rest::call_tool))
         .route("/api/messages", get(rest::check_messages).post(rest::send))
+        .route("/api/hello", get(catalog::hello).post(catalog::hello))
+        .route("/api/skills", get(catalog::skills))
         .route("/api/events", get(events::stream))
         .route("/api/files/{id}", get(files::download).put(files::upload))
         .route("/api/openapi.json", get(openapi::serve))

@@ -5,12 +5,12 @@ use std::sync::{Arc, LazyLock};
 use axum::extract::State;
 use http::request::Parts;
 use hubbub_model::Code;
-use hubbub_model::ops::{CheckMessages, FileUploadCommit, Operation, SendMessage};
+use hubbub_model::ops::{CheckMessages, FileUploadCommit, Hello, Operation, SendMessage};
 use hubbub_model::schema::{self, Object};
 use serde_json::{Value, json};
 
 use super::rest::{self, Answer};
-use super::{Shared, events, reply, request};
+use super::{Shared, catalog, events, reply, request};
 use crate::table::{self, Entry};
 
 static DOCUMENT: LazyLock<String> = LazyLock::new(|| document().to_string());
@@ -41,6 +41,17 @@ fn document() -> Value {
     let summary = "Rows as server-sent events: the new ones, or those from `since` or `last` on.";
     let follow = operation("follow_events", summary, json!({"text/event-stream": {}}), parameters);
     paths.insert("/api/events".into(), json!({"get": follow}));
+    let echo = json_content(schema::output::<Hello>());
+    let hello = |id| operation(id, "The tool hello.", echo.clone(), Vec::new());
+    paths.insert(
+        "/api/hello".into(),
+        json!({"get": hello("get_hello"), "post": hello("post_hello")}),
+    );
+    let parameters = catalog::SKILLS_PARAMETERS.map(|name| parameter("query", name)).into();
+    let content = json!({"application/json": {}, "text/markdown": {}});
+    let skills =
+        operation("get_skills", "The skills, or with `name` a SKILL.md.", content, parameters);
+    paths.insert("/api/skills".into(), json!({"get": skills}));
     paths.insert("/api/files/{id}".into(), files());
     let backup =
         operation("get_backup", "A backup of the whole cluster.", raw_content(), Vec::new());

@@ -50,7 +50,7 @@ pub async fn backup(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
     Ok(([(CONTENT_TYPE, "application/octet-stream")], Body::from_stream(bytes)).into_response())
 }
 
-async fn post(shared: &Shared, tool: &str, request: Request) -> Answer {
+pub async fn post(shared: &Shared, tool: &str, request: Request) -> Answer {
     let (head, body) = request.into_parts();
     let unknown = |name: &str, _: &str| Err(request::unknown(name, "`project` and `agent`"));
     let caller = authenticate(shared, &head, unknown).await?;
@@ -58,7 +58,7 @@ async fn post(shared: &Shared, tool: &str, request: Request) -> Answer {
     call(shared, &caller, tool, parse(&body)?).await
 }
 
-async fn call(shared: &Shared, caller: &Caller, tool: &str, arguments: Object) -> Answer {
+pub async fn call(shared: &Shared, caller: &Caller, tool: &str, arguments: Object) -> Answer {
     let result = table::find(tool)?.call(&shared.bus, caller, arguments).await?;
     Ok(reply::json(String::from(Box::<str>::from(result))))
 }

@@ -33,4 +33,9 @@ impl Backend for Embedded {
         let result = call.await.ok_or_else(|| Error::outcome_unknown("The call was cancelled."))?;
         serde_json::from_str(result?.get()).map_err(unwritable)
     }
+
+    async fn look(&self, entry: &'static Entry, arguments: Object) -> Result<Value> {
+        let result = entry.call(&self.bus, &self.caller.without_defaults(), arguments).await?;
+        serde_json::from_str(result.get()).map_err(unwritable)
+    }
 }

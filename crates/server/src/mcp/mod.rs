@@ -3,6 +3,8 @@
 
 mod dispatcher;
 mod embedded;
+mod prompts;
+mod resources;
 pub(crate) mod shortcut;
 mod toolsets;
 

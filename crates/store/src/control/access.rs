@@ -1,5 +1,6 @@
 //! What a live token may reach. A project that it cannot reach looks like one that does not exist.
 
+use hubbub_model::ops::{PersonaKind, Template};
 use hubbub_model::suggest::listed;
 use hubbub_model::{Error, Moment, Name, ProjectId, Result, Scope, TokenId};
 
@@ -38,6 +39,18 @@ fn unknown_token() -> Error {
 impl<'a> Grant<'a> {
     pub fn account(&self) -> &'a Name {
         self.control.account_name(self.token.account)
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = &'a Template> + use<'a> {
+        self.control.templates.of(self.token.account)
+    }
+
+    pub fn template(&self, name: &Name) -> Option<&'a Template> {
+        self.control.templates.named(self.token.account, name)
+    }
+
+    pub fn default_persona(&self) -> Option<&'a Template> {
+        self.control.templates.default_of(self.token.account, PersonaKind::Ai)
     }
 
     pub fn is_admin(&self) -> bool {

@@ -1,9 +1,12 @@
-//! The control group's state: accounts, their tokens, and projects with their members. Every node
-//! has a copy, so authentication and routing are look-ups in memory.
+//! The control group's state: accounts, their tokens, projects with their members, and the catalog.
+//! Every node has a copy, so authentication and routing are look-ups in memory.
 
 mod access;
+mod catalog;
+mod handles;
 mod projects;
 mod removal;
+mod templates;
 mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -11,11 +14,13 @@ use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
-use hubbub_model::ops::{MemberAdd, MemberRemove, TokenCreate};
+use hubbub_model::ops::{MemberAdd, MemberRemove, SystemRetire, TemplateSet, TokenCreate};
 use hubbub_model::{AccountId, Moment, Name, ProjectId, Result, Scope, TokenId};
 use serde::{Deserialize, Serialize};
 
 pub use self::access::Grant;
+pub use self::catalog::{Catalog, Draft};
+use self::templates::Templates;
 pub use self::tokens::{Token, TokenHash};
 use crate::codec::encode_outcome;
 use crate::keys::{RecordKey, table};
@@ -28,6 +33,8 @@ pub enum Command {
     Initialize { admin: TokenHash, shards: u16 },
     /// The token is checked again here, so one that was just revoked can do nothing.
     By(TokenId, Action),
+    /// Offers the catalog the items that are built into a release.
+    Ship(Vec<Draft>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -39,6 +46,10 @@ pub enum Action {
     RevokeToken(TokenId),
     SetRetention(ProjectId, Option<Duration>),
     DeleteProject(ProjectId),
+    Publish(Draft),
+    Retire(SystemRetire),
+    SetTemplate(TemplateSet),
+    SetHandle(ProjectId, Name),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -55,6 +66,9 @@ pub struct Project {
     /// How long its rows are kept. By default for ever.
     retention: Option<Duration>,
     members: BTreeMap<AccountId, Membership>,
+    /// The declared handles, and those that former members had, which their records still bear.
+    #[serde(default)]
+    handles: BTreeMap<AccountId, Name>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -70,6 +84,8 @@ pub struct Control {
     tokens: Table<Token, { table::TOKENS }>,
     projects: Table<Project, { table::PROJECTS }>,
     deleted: Table<Project, { table::DELETED_PROJECTS }>,
+    catalog: Catalog,
+    templates: Templates,
 
     account_ids: HashMap<Name, AccountId>,
     token_ids: HashMap<TokenHash, TokenId>,
@@ -80,6 +96,10 @@ pub struct Control {
 impl Control {
     pub fn is_initialized(&self) -> bool {
         !self.account_ids.is_empty()
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
     }
 
     fn new_id(&mut self, table: u8) -> u64 {
@@ -112,6 +132,7 @@ impl Control {
 
     fn act(&mut self, by: TokenId, action: Action, at: Moment) -> Result<Bytes> {
         let token = self.grant(by, at)?.token.clone();
+        let account = self.account_name(token.account).clone();
         Ok(match action {
             Action::CreateProject { name, shards } => {
                 encode_outcome(self.create_project(by, name, shards, at))
@@ -130,6 +151,14 @@ impl Control {
             }
             Action::DeleteProject(project) => encode_outcome(self.delete_project(&token, project)),
             Action::RevokeToken(id) => encode_outcome(self.revoke_token(by, id, at)),
+            Action::Publish(draft) => {
+                encode_outcome(Ok(self.catalog.publish(draft, Some(account), at)))
+            }
+            Action::Retire(retire) => encode_outcome(self.catalog.retire(retire, account, at)),
+            Action::SetTemplate(set) => encode_outcome(self.templates.set(token.account, set)),
+            Action::SetHandle(project, handle) => {
+                encode_outcome(self.set_handle(project, token.account, handle))
+            }
         })
     }
 }
@@ -152,6 +181,10 @@ impl State for Control {
         match command {
             Command::Initialize { admin, shards } => {
                 self.initialize(admin, shards, at);
+                encode_outcome(Ok(()))
+            }
+            Command::Ship(drafts) => {
+                drafts.into_iter().for_each(|draft| self.catalog.ship(draft, at));
                 encode_outcome(Ok(()))
             }
             Command::By(by, action) => {
@@ -185,6 +218,8 @@ impl State for Control {
                 }
             }
             table::DELETED_PROJECTS => _ = self.deleted.load(key.id, value)?,
+            table::CATALOG => self.catalog.load(key.id, value)?,
+            table::TEMPLATES => self.templates.load(key.id, value)?,
             _ => return Err(key.unknown()),
         }
         Ok(())
@@ -196,5 +231,7 @@ impl State for Control {
         self.tokens.capture(0, changes);
         self.projects.capture(0, changes);
         self.deleted.capture(0, changes);
+        self.catalog.capture(changes);
+        self.templates.capture(changes);
     }
 }

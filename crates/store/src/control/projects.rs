@@ -37,11 +37,6 @@ impl Control {
         })
     }
 
-    /// The account of this name, if it is a member of the project.
-    pub fn member_named(&self, project: ProjectId, name: &Name) -> Option<AccountId> {
-        self.account_ids.get(name).copied().filter(|account| self.is_member(project, *account))
-    }
-
     pub fn is_member(&self, project: ProjectId, account: AccountId) -> bool {
         self.project(project).is_some_and(|project| project.members.contains_key(&account))
     }
@@ -93,8 +88,9 @@ impl Control {
         // In turn, which keeps the shards even.
         let shard = 1 + ((id.0 - 1) % u64::from(shards.max(1))) as u16;
         self.project_ids.insert(name.clone(), id);
-        let (retention, members) = (None, BTreeMap::new());
-        self.projects.insert(id.0, Project { name, shard, created_at, retention, members });
+        let (retention, members, handles) = (None, BTreeMap::new(), BTreeMap::new());
+        self.projects
+            .insert(id.0, Project { name, shard, created_at, retention, members, handles });
         self.admit(id, owner, true);
         id
     }
@@ -103,7 +99,9 @@ impl Control {
     pub(super) fn admit(&mut self, id: ProjectId, account: AccountId, owner: bool) {
         if let Some(project) = self.projects.get_mut(id.0) {
             project.members.entry(account).or_insert(Membership { owner }).owner |= owner;
-            self.projects_of.entry(account).or_default().insert(id);
+            if self.projects_of.entry(account).or_default().insert(id) {
+                self.realize_facet(id, account);
+            }
         }
     }
 
@@ -121,6 +119,7 @@ impl Control {
                 add.account
             ))
         })?;
+        self.check_admissible(id, &add.account)?;
         self.admit(id, account, add.owner);
         let project = self.existing(id)?;
         let owner = is_owner(project, account);
@@ -135,7 +134,8 @@ impl Control {
     ) -> Result<Member> {
         self.require_owner(by, id)?;
         let project = self.existing(id)?;
-        let account = self.member_named(id, &name).ok_or_else(|| {
+        let account = self.account_ids.get(&name).copied().filter(|it| self.is_member(id, *it));
+        let account = account.ok_or_else(|| {
             Error::not_found(format!("\"{name}\" is not a member of \"{}\".", project.name))
         })?;
         let owner = is_owner(project, account);
@@ -146,7 +146,10 @@ impl Control {
             )));
         }
         let removed = Member { project: project.name.clone(), account: name, owner };
-        self.projects.get_mut(id.0).map(|project| project.members.remove(&account));
+        if let Some(project) = self.projects.get_mut(id.0) {
+            project.members.remove(&account);
+            project.handles.entry(account).or_insert(removed.account.clone());
+        }
         self.projects_of.entry(account).or_default().remove(&id);
         Ok(removed)
     }

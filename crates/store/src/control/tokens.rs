@@ -152,6 +152,7 @@ impl Control {
         let named: BTreeSet<ProjectId> = asked.projects.iter().map(id_of).collect::<Result<_>>()?;
         token.projects = (!named.is_empty()).then(|| named.clone());
         if maker.is_admin() {
+            named.iter().try_for_each(|project| self.check_admissible(*project, &account))?;
             token.account = self.account_or_new(&account);
             named.into_iter().for_each(|project| self.admit(project, token.account, false));
         } else {

@@ -11,6 +11,7 @@ const OUSTED_MAX: usize = 8;
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Agent {
     pub account: AccountId,
+    /// The account's handle in the project, the same in all of its records.
     pub account_name: Name,
     /// `None` is the account's human.
     pub persona: Option<Name>,

@@ -127,7 +127,7 @@ impl Project {
     }
 
     /// Records are never removed, so a name that none has was never used.
-    fn unused_name(&self) -> Name {
+    pub(super) fn unused_name(&self) -> Name {
         let names = (self.agents.next_id() as usize..).filter_map(|number| {
             // The lists' lengths share no factor, so every pair comes up once in a round.
             let pair =

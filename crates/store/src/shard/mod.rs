@@ -16,8 +16,11 @@ mod pull;
 mod receipts;
 mod reservations;
 mod rows;
+mod rules;
 mod searching;
+mod seats;
 mod sending;
+mod setup;
 mod tasks;
 mod threads;
 mod views;
@@ -43,8 +46,9 @@ pub use self::pull::Pulled;
 pub use self::reservations::{Paths, Terms};
 pub use self::rows::StoredRow;
 pub use self::searching::Scope;
+pub use self::setup::{Departure, SetupChange, SetupSince};
 pub use self::views::Overlay;
-pub use self::voice::{Members, Purpose, Role, Voice};
+pub use self::voice::{Definition, Members, Purpose, Role, Voice};
 use crate::codec::{encode_outcome, encode_refusal};
 use crate::keys::RecordKey;
 use crate::log::Logs;
@@ -77,6 +81,7 @@ pub enum Action {
     Enrol(Voice),
     Leave(Voice, Leave),
     CreateRoom(Voice, CreateRoom),
+    SetUp(Voice, SetupChange),
 
     Send {
         voice: Voice,
@@ -185,6 +190,7 @@ impl State for Shard {
             Action::Join { voice, arguments, process, occupancy } => {
                 encode_outcome(project.join(&voice, arguments, process, occupancy, at))
             }
+            Action::SetUp(voice, change) => project.set_up(&voice, change, at),
             Action::Enrol(voice) => encode_outcome(project.enrol(&voice, at)),
             Action::Leave(voice, arguments) => encode_outcome(project.leave(&voice, arguments, at)),
             Action::CreateRoom(voice, arguments) => {

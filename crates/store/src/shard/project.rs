@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::agent::{Agent, Progress, Subscription};
 use super::feed::Feed;
 use super::reservations::Reservation;
+use super::setup::Setup;
 use super::tasks::Task;
 use super::threads::Thread;
 use super::{Memory, ProjectRef, files};
@@ -53,6 +54,7 @@ pub struct Project {
     pub(super) reservations: Table<Reservation, { table::RESERVATIONS }>,
     pub(super) files: Table<files::Record, { table::FILES }>,
     pub(super) memory: Memory,
+    pub(super) setup: Setup,
     pub(super) logs: Logs,
     pub(super) feed: Feed,
     pub(super) index: Index,
@@ -122,6 +124,7 @@ impl Project {
             reservations,
             files,
             memory: Memory::default(),
+            setup: Setup::default(),
             logs,
             feed,
             index,
@@ -146,6 +149,7 @@ impl Project {
                 self.index.pending_files.extend(is_pending.then_some(key.id));
             }
             table::MEMORY => self.memory.load(key.id, value)?,
+            table::SETUP => self.setup.load(key.id, value)?,
             table::LOG_HEADS => self.logs.load(key.id, value)?,
             _ => return Err(key.unknown()),
         }
@@ -170,9 +174,10 @@ impl Project {
         }
     }
 
-    fn tables(&mut self) -> [&mut dyn Captured; 8] {
+    fn tables(&mut self) -> [&mut dyn Captured; 9] {
         let Self { rooms, agents, redactions, tasks, threads, reservations, files, .. } = self;
-        [rooms, agents, redactions, tasks, threads, reservations, files, &mut self.memory.entries]
+        let (memory, setup) = (&mut self.memory.entries, &mut self.setup);
+        [rooms, agents, redactions, tasks, threads, reservations, files, memory, setup]
     }
 
     pub fn reference(&self) -> ProjectRef {

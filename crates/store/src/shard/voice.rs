@@ -1,5 +1,6 @@
 //! From what a call says of its speaker and its addressees to agents of the project.
 
+use hubbub_model::ops::Template;
 use hubbub_model::suggest::{did_you_mean, listed, near};
 use hubbub_model::{AccountId, AgentId, AgentRef, Error, Handle, Moment, Name, Result, RoomId};
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use super::agent::Agent;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Voice {
     pub account: AccountId,
+    /// The account's handle in the project.
     pub name: Name,
     pub role: Role,
 }
@@ -21,8 +23,30 @@ pub enum Role {
     Persona(Name),
     /// A persona that the token is pinned to. That declares it, so it needs no join.
     Pinned(Name),
+    /// The account's default persona, for a call that names none. It neither joins nor pulls,
+    /// since any number of conversations may be behind it.
+    Default(Definition),
     Human,
     Unnamed,
+}
+
+/// What a persona's record starts with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
+    pub name: Name,
+    pub role: Option<String>,
+}
+
+impl From<Name> for Definition {
+    fn from(name: Name) -> Self {
+        Self { name, role: None }
+    }
+}
+
+impl From<&Template> for Definition {
+    fn from(template: &Template) -> Self {
+        Self { name: template.name.clone(), role: template.role.clone() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,7 +70,7 @@ pub struct Members {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Party {
     Known(AgentId),
-    New { account: AccountId, name: Name, persona: Option<Name> },
+    New { account: AccountId, name: Name, persona: Option<Definition> },
 }
 
 impl Party {
@@ -59,8 +83,14 @@ impl Voice {
     pub fn persona(&self) -> Option<&Name> {
         match &self.role {
             Role::Persona(name) | Role::Pinned(name) => Some(name),
+            Role::Default(persona) => Some(&persona.name),
             Role::Human | Role::Unnamed => None,
         }
+    }
+
+    /// Whether the token, an argument or the connection has said which persona speaks.
+    pub fn is_named(&self) -> bool {
+        matches!(self.role, Role::Persona(_) | Role::Pinned(_))
     }
 }
 
@@ -77,6 +107,9 @@ impl Project {
 
     /// The agent that may pull, or `None` if it must be enrolled first.
     pub fn puller(&self, voice: &Voice) -> Result<Option<AgentId>> {
+        if matches!(voice.role, Role::Default(_)) {
+            return Err(self.say_who(voice));
+        }
         Ok(self.speaker(voice, Purpose::Act)?.filter(|id| self.agent(*id).enrolled))
     }
 
@@ -90,6 +123,7 @@ impl Project {
         match &voice.role {
             Role::Human => Ok(party(None)),
             Role::Pinned(persona) => Ok(party(Some(persona))),
+            Role::Default(persona) => Ok(self.defined_party(voice, persona)),
             Role::Persona(persona) => match party(Some(persona)) {
                 Party::New { .. } => Err(self.never_joined(voice, persona)),
                 known => Ok(known),
@@ -172,10 +206,13 @@ impl Project {
             Party::New { account, name, persona } => (*account, name, persona.as_ref()),
         };
         // One command may name a new party twice.
-        if let Party::Known(id) = self.party(account, name, persona) {
+        let short_name = persona.map(|persona| &persona.name);
+        if let Party::Known(id) = self.party(account, name, short_name) {
             return id;
         }
-        let id = self.add_agent(Agent::new(account, name.clone(), persona.cloned()));
+        let role = persona.and_then(|persona| persona.role.clone());
+        let id = self
+            .add_agent(Agent { role, ..Agent::new(account, name.clone(), short_name.cloned()) });
         if persona.is_some() {
             self.enter_main(id);
         }
@@ -199,18 +236,38 @@ impl Project {
             let agent = self.agent(**id);
             agent.account == account && agent.persona.as_ref() == persona
         };
-        match self.named(persona.unwrap_or(name)).iter().find(is_it) {
+        let find = |name| self.named(persona.unwrap_or(name)).iter().find(is_it);
+        // The caller's node may not have heard of a new handle yet, and the records have.
+        let handle =
+            || self.agents_of(account).first().map_or(name, |id| &self.agent(*id).account_name);
+        match find(name).or_else(|| find(handle())) {
             Some(id) => Party::Known(*id),
-            None => Party::New { account, name: name.clone(), persona: persona.cloned() },
+            None => Party::New {
+                account,
+                name: handle().clone(),
+                persona: persona.cloned().map(Definition::from),
+            },
+        }
+    }
+
+    /// A record that exists is left as it is.
+    pub(super) fn defined_party(&self, voice: &Voice, persona: &Definition) -> Party {
+        match self.party(voice.account, &voice.name, Some(&persona.name)) {
+            Party::New { account, name, .. } => {
+                Party::New { account, name, persona: Some(persona.clone()) }
+            }
+            known => known,
         }
     }
 
     pub(super) fn party_handle<'a>(&'a self, party: &'a Party) -> Handle<'a> {
         match party {
             Party::Known(id) => self.agent(*id).handle(&self.head.name),
-            Party::New { name, persona, .. } => {
-                Handle { project: &self.head.name, account: name, persona: persona.as_ref() }
-            }
+            Party::New { name, persona, .. } => Handle {
+                project: &self.head.name,
+                account: name,
+                persona: persona.as_ref().map(|it| &it.name),
+            },
         }
     }
 
