@@ -162,7 +162,7 @@ async fn a_wiped_founder_that_is_its_own_only_seed_rejoins() {
 #[tokio::test]
 async fn a_slow_transfer_is_followed_by_the_log_and_not_by_another_transfer() {
     let mut site = Site::new(3).await;
-    site.options.iter_mut().for_each(|options| options.snapshot_after_entries = 8);
+    site.options.iter_mut().for_each(|options| options.snapshot_after_entries = Some(8));
     site.start(0..3).await;
     site.settle().await;
     let late = (site.leader(SHARD).await + 1) % 3;

@@ -69,7 +69,7 @@ vcs: git version control
 xss: cross-site scripting";
 
 /// The words that a part of a question stands for, if it is an abbreviation.
-pub fn meaning(word: &str) -> impl Iterator<Item = &'static str> {
+pub fn meaning(word: &str) -> impl Iterator<Item = &str> {
     let word = word.trim_matches(|it: char| !it.is_alphanumeric());
     let spellings = [Some(word), word.strip_suffix('s')];
     let is_it = |short: &str| spellings.iter().flatten().any(|it| it.eq_ignore_ascii_case(short));
