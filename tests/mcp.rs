@@ -164,7 +164,7 @@ fn schemas_keep_to_what_every_harness_accepts() {
         match text(&schema["type"]) {
             "object" => schema["properties"].as_object().unwrap().values().for_each(check),
             "array" => check(&schema["items"]),
-            kind => assert!(["string", "integer", "boolean"].contains(&kind), "{schema}"),
+            kind => assert!(["string", "integer", "number", "boolean"].contains(&kind), "{schema}"),
         }
     }
     for tool in items(&tools(&Node::start())) {
@@ -200,7 +200,7 @@ fn the_url_gives_defaults_and_a_mistake_in_it_is_refused() {
         ("agnet", "a", "`agent`"),
         ("agent", "a+b", "a-b"),
         ("project", "default", "twice"),
-        ("tools", "cor", "core, catalog or all"),
+        ("tools", "cor", "core, kv, catalog or all"),
     ] {
         assert_mentions(
             &mcp.with(name, value).fails("join", json!({}), "invalid_argument"),
