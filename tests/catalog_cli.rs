@@ -70,6 +70,23 @@ fn push_publishes_only_what_changed_and_nothing_if_a_file_is_bad() {
 }
 
 #[test]
+fn pushing_a_pulled_tree_never_undoes_canon() {
+    let node = Node::start();
+    let shell = node.shell(ADMIN_TOKEN);
+    let push = ["catalog", "push", "--json", ".claude/skills/deploy"];
+    publish(&node, "skills/deploy", CANON);
+    shell.ok(&["catalog", "pull"]);
+    publish(&node, "skills/deploy", &CANON.replace("CI", "robot"));
+    assert_eq!(shell.json(&push)["items"][0]["state"], "stale");
+    edit(&shell, SKILL, "CI", "hand");
+    assert_mentions(&shell.fails(&push), &["version 1", "stamp"]);
+    shell.ok(&["catalog", "override", SKILL]);
+    shell.ok(&["catalog", "pull"]);
+    assert_eq!(shell.json(&push)["items"][0]["state"], "overridden");
+    assert_eq!(node.admin().ok("system_read", json!({"name": "skills/deploy"}))["version"], 2);
+}
+
+#[test]
 fn pull_follows_canon_and_keeps_every_local_edit() {
     let node = Node::start();
     let shell = node.shell(&node.account("kim"));

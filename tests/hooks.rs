@@ -101,6 +101,34 @@ fn rows_are_acknowledged_only_once_the_model_has_gone_on() {
 }
 
 #[test]
+fn of_hooks_in_two_scopes_one_serves_until_it_is_gone() {
+    let (node, peer, claude) = joined("claude");
+    let of_project = |event| {
+        let input = claude.input(event, json!({}));
+        claude.shell.feed(&["hook", "claude", "--scope", "project"], &input).stdout
+    };
+    tell(&peer, "one");
+    assert_eq!(framed(&claude.hook("Stop")), ["one"]);
+    assert_eq!(of_project("Stop"), "");
+    assert_eq!(node.peer("admin.a")["unread"], 1);
+    assert_eq!(of_project("UserPromptSubmit"), "");
+    assert_mentions(&of_project("UserPromptSubmit"), &["one"]);
+}
+
+#[test]
+fn a_conversation_goes_on_when_its_person_changes_their_handle() {
+    let (node, peer, claude) = joined("claude");
+    let declare = |name| node.admin().ok("persona_declare", json!({"name": name, "kind": "human"}));
+    declare("boss");
+    claude.call("leave", json!({}));
+    claude.call("join", json!({"agent": "a"}));
+    declare("chief");
+    assert_eq!(claude.tools.ok("send", json!({"body": "hi"}))["from"], "default:chief.a");
+    tell(&peer, "one");
+    assert_eq!(framed(&claude.hook("PostToolUse")), ["one"]);
+}
+
+#[test]
 fn hooks_and_pulls_do_not_repeat_each_other() {
     let (_node, peer, claude) = joined("claude");
     tell(&peer, "pulled");

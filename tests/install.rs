@@ -160,9 +160,13 @@ fn a_bad_file_or_connection_changes_nothing() {
     write(&shell, ".claude/settings.json", "{\n  \"a\": 1\n  \"secret\": \"hunter2\"\n}");
     write(&shell, ".codex/config.toml", "a = 1\n\nsecret = \"hunter2\n");
     write(&shell, ".gemini/settings.json", r#"{"mcpServers": []}"#);
+    write(&shell, ".config/Code/User/mcp.json", r#"{"servers": {}, "servers": {}}"#);
+    let locked = write(&shell, ".cursor/hooks.json", "{}");
+    fs::set_permissions(locked, PermissionsExt::from_mode(0o444)).unwrap();
     let before = settings(&shell);
     let error = shell.fails(&["mcp", "add", "all"]);
     assert_mentions(&error, &["settings.json: line 2", "config.toml: line 3", "mcpServers"]);
+    assert_mentions(&error, &["\"servers\" twice", "read-only"]);
     assert!(!error.contains("hunter2"));
     assert_mentions(&shell.fails(&["mcp", "add", "cursor", "--project", "nope"]), &["nope"]);
     assert_mentions(&shell.fails(&["mcp", "add", "emacs"]), &["emacs", "opencode"]);
@@ -185,6 +189,19 @@ fn agents_get_a_narrow_token_and_follow_a_new_login() {
     assert_eq!(narrow_account(&stripped(&shell)), "admin");
     assert!(stripped(&shell).feed(&["login", &node.url()], &node.account("kim")).status.success());
     assert_eq!(narrow_account(&stripped(&shell)), "kim");
+}
+
+#[test]
+fn a_login_alone_gives_agents_one_narrow_token() {
+    let node = Node::start();
+    let shell = stripped(&Shell::new());
+    assert!(shell.feed(&["login", &node.url()], ADMIN_TOKEN).status.success());
+    for _ in 0..2 {
+        let scopes = Stdio::start(&shell).ok("whoami", json!({}))["scopes"].to_string();
+        assert!(scopes.contains("messages:write"), "{scopes}");
+        assert!(!scopes.contains("human") && !scopes.contains("admin"), "{scopes}");
+    }
+    assert_eq!(items(&node.admin().ok("token_list", json!({}))["tokens"]).len(), 2);
 }
 
 /// A machine whose background node is stopped when the test ends.
@@ -253,6 +270,11 @@ fn the_doctor_names_each_fault_and_adding_again_mends_it() {
     assert_mentions(&problems(&shell), &["/moved/hubbub", "hooks are gone", "revoked", "mcp add"]);
     shell.ok(&["mcp", "add", "all"]);
     assert_eq!(problems(&shell), "");
+
+    shell.ok(&["mcp", "add", "claude", "--tools", "all", "--no-hooks"]);
+    change(".claude.json", env!("CARGO_BIN_EXE_hubbub"), "/moved/hubbub");
+    change(".claude.json", "\"HUBBUB_TOOLS", "\"HUBBUB_URL\": \"127.0.0.1:9\", \"HUBBUB_TOOLS");
+    assert_mentions(&problems(&shell), &["mcp add claude --tools all --no-hooks", "HUBBUB_URL"]);
 }
 
 #[test]

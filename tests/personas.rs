@@ -155,7 +155,13 @@ fn over_stdio_the_seat_is_filled_in_and_outlives_the_process() {
     let node = Node::start();
     let shell = node.shell(&node.account("kim"));
     Stdio::start(&shell).ok("installation_assert", json!({"persona": "local"}));
-    assert_eq!(from(&Stdio::start(&shell), json!({})), "default:kim.local");
+    let stdio = Stdio::start(&shell);
+    stdio.ok("template_set", json!({"name": "elsewhere", "default": true}));
+    assert_eq!(from(&stdio, json!({})), "default:kim.local");
+    assert_eq!(stdio.ok("hello", json!({}))["from"], "default:kim.local");
+    node.admin().send(json!({"body": "for the tree", "audience": ["local"]}));
+    assert_eq!(column(&stdio.history(), "body"), ["hi", "hello", "for the tree"]);
+    stdio.fails("pull_messages", json!({}), "invalid_argument");
 }
 
 #[test]

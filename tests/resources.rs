@@ -53,8 +53,9 @@ fn every_connection_of_a_token_has_the_same_resources() {
     owner.ok("remember", json!({"text": "We ship on Fridays."}));
     owner.send(json!({"body": "Fix it", "act": "ask"}));
 
-    let expected = "about catalog projects/default projects/default/memory projects/demo \
-                    projects/demo/memory catalog/agents/critic catalog/skills/switchboard \
+    let expected = "about catalog projects/default projects/default/memory \
+                    projects/default/catalog/agents/critic projects/demo projects/demo/memory \
+                    catalog/agents/critic catalog/skills/switchboard \
                     catalog/skills/teaching-surface-review";
     for ask in &connections(&node, &token) {
         assert_eq!(uris(ask).join(" "), expected);
@@ -90,6 +91,12 @@ fn the_instructions_lead_to_the_skills() {
         text(&result["instructions"]).split(' ').filter_map(|it| it.strip_prefix("hubbub://"));
     let texts: Vec<_> = named.map(|path| read(ask, path)).collect();
     assert_mentions(&texts.concat(), &["skills/teaching-surface-review v1", "name: switchboard"]);
+
+    node.admin().ok("override_declare", json!({"name": "skills/switchboard", "content": "Ours."}));
+    let own = "projects/default/catalog/skills/switchboard";
+    assert_mentions(&read(ask, "catalog"), &[own]);
+    assert!(uris(ask).iter().any(|uri| uri.ends_with(own)));
+    assert_eq!(read(ask, own), "Ours.");
 }
 
 #[test]

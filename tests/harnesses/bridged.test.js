@@ -121,13 +121,15 @@ test("a bridge that is killed leaves no harness behind, and loses no row", async
 test("with ask, only the account's person can allow a command", async (t) => {
   const bus = await newProject(url);
   const { model, bridge, cwd, hubbub } = await machine(t, "codex", bus);
-  await bridge("b", "--permissions", "ask").says("is ready");
-  await bus.tell("b", "work");
+    const run = bridge("b", "--permissions", "ask");
+  await run.says("is ready");
+  await bus.call("persona_declare", { name: "boss", kind: "human" });
+  await bus.call("send", { body: "work", audience: ["b"] });
+  const question = async () =>
+    (await bus.call("task_feed", { state: "all" })).tasks.find((it) => it.state === "review");
   for (const act of ["deny", "approve"]) {
     const result = model.use(...natives.codex.run(`touch ${act}`));
-    const { task_id, subject } = await until("it asks", async () =>
-      (await bus.call("task_feed", { state: "all" })).tasks.find((it) => it.state === "review"),
-    );
+    const { task_id, subject } = await until("it asks", question);
     assertHas(subject, `touch ${act}`);
     for (const agent of ["peer", "b"]) {
       await assert.rejects(bus.call("send", { agent, task_id, act: "approve", body: "ok" }));
@@ -135,8 +137,13 @@ test("with ask, only the account's person can allow a command", async (t) => {
     await hubbub("send", "--project", bus.project, "--task", task_id, "--act", act, "ok");
     await result;
     assert.equal(existsSync(join(cwd, act)), act === "approve");
-    await model.workUntil(`"act":"${act}"`);
+        await model.workUntil(`"act":"${act}"`);
   }
+  model.use(...natives.codex.run("touch unanswered")).catch(() => {});
+  await until("it asks", question);
+  run.kill("SIGINT");
+  await run.exited;
+  assert.equal(await question(), undefined);
 });
 
 test("a ring of agents is paused, keeps its rows, and is resumed by a person", async (t) => {

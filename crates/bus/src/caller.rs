@@ -80,18 +80,19 @@ impl Caller {
         }
     }
 
-    /// `handle` is the one that the account has declared in the project.
+    /// `handle` is the one that the account has declared in the project, after the `earlier` ones.
     pub(crate) fn voice(
         &self,
         argument: Option<&AgentRef>,
         project: &Name,
-        handle: Option<&Name>,
+        (handle, earlier): (Option<&Name>, &[Name]),
     ) -> Result<Voice> {
         let handle = handle.unwrap_or(&self.name);
+        let is_own = |name: &Name| *name == self.name || name == handle || earlier.contains(name);
         let is_here = |agent: &&AgentRef| agent.project.as_ref().is_none_or(|it| it == project);
         let role = match (&self.pinned_agent, argument) {
             (Some(pin), Some(agent))
-                if self.role_of(agent, handle)? != Role::Persona(pin.clone()) =>
+                if self.role_of(agent, is_own)? != Role::Persona(pin.clone()) =>
             {
                 return Err(Error::permission_denied(format!(
                     "This token is pinned to the agent \"{pin}\", so it cannot speak as \
@@ -100,7 +101,7 @@ impl Caller {
             }
             (Some(pin), _) => Role::Pinned(pin.clone()),
             (None, _) => match argument.or(self.connection.agent.as_ref().filter(is_here)) {
-                Some(agent) => self.role_of(agent, handle)?,
+                Some(agent) => self.role_of(agent, is_own)?,
                 None if self.may_be_human() => Role::Human,
                 None => Role::Unnamed,
             },
@@ -113,8 +114,7 @@ impl Caller {
         may_be_human && process.is_none() && self.scopes.contains(Scope::Human)
     }
 
-    fn role_of(&self, agent: &AgentRef, handle: &Name) -> Result<Role> {
-        let is_own = |name: &Name| *name == self.name || name == handle;
+    fn role_of(&self, agent: &AgentRef, is_own: impl Fn(&Name) -> bool) -> Result<Role> {
         match agent {
             AgentRef { account: Some(other), .. } if !is_own(other) => {
                 Err(Error::permission_denied(format!(
@@ -167,7 +167,7 @@ mod tests {
 
     fn role(caller: &Caller, argument: Option<&str>) -> Result<Role, Code> {
         let argument = argument.map(|agent| agent.parse().unwrap());
-        let voice = caller.voice(argument.as_ref(), &"demo".parse().unwrap(), None);
+        let voice = caller.voice(argument.as_ref(), &"demo".parse().unwrap(), (None, &[]));
         voice.map(|voice| voice.role).map_err(|error| error.code)
     }
 

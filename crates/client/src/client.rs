@@ -9,7 +9,7 @@ use hubbub_model::ops::{Common, Operation, TokenCreate};
 use hubbub_model::schema::Object;
 use hubbub_model::{
     AgentRef, Error, Limits, Name, PROCESS_HEADER, ProcessId, REQUEST_HEADER, RequestId,
-    RequestIds, Result,
+    RequestIds, Result, SEAT_HEADER, Seat,
 };
 use parking_lot::Mutex;
 use reqwest::RequestBuilder;
@@ -34,6 +34,7 @@ pub struct Client {
     shared: Arc<Shared>,
     speaker: Speaker,
     process: Option<ProcessId>,
+    seat: Option<Seat>,
     is_patient: bool,
 }
 
@@ -71,6 +72,7 @@ impl Client {
             shared: Arc::new(shared),
             speaker: Speaker::default(),
             process: None,
+            seat: None,
             is_patient: true,
         })
     }
@@ -82,6 +84,11 @@ impl Client {
     /// Marks the calls as a stdio front end's, which never speaks as the human.
     pub fn in_process(self, process: ProcessId) -> Self {
         Self { process: Some(process), ..self }
+    }
+
+    /// Calls that name no agent are then those of the persona that is bound to the seat.
+    pub fn at_seat(self, seat: Option<Seat>) -> Self {
+        Self { seat, ..self }
     }
 
     /// Tries each node once, and does not wait for an outage to end.
@@ -123,6 +130,9 @@ impl Client {
             let mut request = self.authorized(node.post(tool)).json(&arguments);
             if let Some(process) = self.process {
                 request = request.header(PROCESS_HEADER, process.to_string());
+            }
+            if let Some(seat) = &self.seat {
+                request = request.header(SEAT_HEADER, seat.to_string());
             }
             if let Some(in_flight) = &in_flight {
                 request = request.header(REQUEST_HEADER, in_flight.id.to_string());

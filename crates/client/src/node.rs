@@ -122,8 +122,8 @@ impl Node {
         let (url, cause) = (&self.url, cause(error));
         if error.is_connect() {
             Failure::Unreached(format!(
-                "No node answers at {url}: {cause}. Start one with `hubbub serve`, or name one \
-                 with HUBBUB_URL or `hubbub login`."
+                "No node answers at {url}: {cause}. Start one with `hubbub serve` (`hubbub start` \
+                 if `mcp add` chose it), or name one with HUBBUB_URL or `hubbub login`."
             ))
         } else {
             Failure::Cut(format!("The connection to {url} broke: {cause}."))

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use hubbub_client::setup::Setup;
 use hubbub_client::{Client, Credentials, NodeUrls, Token, local, login};
-use hubbub_model::ops::{Common, Identity, NewToken, TokenCreate, Whoami};
-use hubbub_model::{Error, ProcessId, Result, Scope};
+use hubbub_model::ops::{Common, Identity, TokenCreate, Whoami};
+use hubbub_model::{AgentRef, Code, Error, ProcessId, Result, Scope};
+use serde::{Deserialize, Serialize};
 
 use crate::local_node::LocalNode;
+use crate::record::{Content, Record};
 use crate::{cannot, fingerprint, off_thread};
 
 /// A bridge sets these for its harness: the file with its credentials, and its process id.
@@ -37,6 +39,18 @@ pub fn is_persons(scope: &Scope) -> bool {
 enum Source {
     Given(Credentials),
     Saved(Setup),
+    /// The person's login or their node's admin token, which nobody chose for agents.
+    Persons(Credentials),
+}
+
+/// The token that was made for agents from a person's.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct StandIn {
+    token: Option<Token>,
+}
+
+impl Content for StandIn {
+    const FOLDER: &'static str = "tokens";
 }
 
 fn source() -> Result<Source> {
@@ -54,14 +68,15 @@ fn source() -> Result<Source> {
     };
     match setup.filter(applies) {
         Some(setup) => Ok(Source::Saved(setup)),
-        None => Credentials::find().map(Source::Given),
+        None if token.is_some() => Credentials::find().map(Source::Given),
+        None => Credentials::find().map(Source::Persons),
     }
 }
 
 /// The credentials as they are, with no call and no start of a node.
 pub async fn saved() -> Result<Credentials> {
     Ok(match off_thread(source).await? {
-        Source::Given(credentials) => credentials,
+        Source::Given(credentials) | Source::Persons(credentials) => credentials,
         Source::Saved(setup) => setup.credentials(),
     })
 }
@@ -72,6 +87,7 @@ pub async fn find() -> Result<Credentials> {
     let _turn = ONE_AT_A_TIME.lock().await;
     let setup = match off_thread(source).await? {
         Source::Given(credentials) => return Ok(credentials),
+        Source::Persons(person) => return stand_in_for(person).await,
         Source::Saved(setup) => setup,
     };
     let login = off_thread(|| login::read(&login::file()?)).await?;
@@ -121,12 +137,33 @@ pub async fn identity(credentials: &Credentials, common: &Common) -> Result<Iden
     Client::new(credentials.clone())?.call(common, &Whoami::default()).await
 }
 
-/// A new token without the person's own scopes, unless theirs has none of those.
-pub(crate) async fn narrowed(person: &Credentials) -> Result<Option<NewToken>> {
-    let held = identity(person, &Common::default()).await?.scopes;
+/// The agent's handle of today, which changes when its person declares another.
+pub(crate) async fn current_handle(agent: &Client) -> Result<AgentRef> {
+    let here = agent.call(&Common::default(), &Whoami::default()).await?.here;
+    here.render.ok_or_else(|| Error::not_found(here.hint.unwrap_or_default()))?.parse()
+}
+
+/// The same access without the person's own scopes. Its token is made once, and kept.
+pub(crate) async fn stand_in_for(person: Credentials) -> Result<Credentials> {
+    let held = identity(&person, &Common::default()).await?.scopes;
     if !held.iter().any(is_persons) {
-        return Ok(None);
+        return Ok(person);
     }
+    let mut kept = Record::<StandIn>::open(person.token.reveal()).await?;
+    if let Some(token) = kept.token.clone() {
+        let agents = Credentials { token, ..person.clone() };
+        match identity(&agents, &Common::default()).await {
+            Err(Error { code: Code::Unauthenticated, .. }) => {}
+            checked => return checked.map(|_| agents),
+        }
+    }
+    let token = narrowed(&person, &held).await?;
+    kept.token = Some(token.clone());
+    kept.save().await.map(|()| Credentials { token, ..person })
+}
+
+/// A new token with what is left of `held` without the person's own scopes.
+async fn narrowed(person: &Credentials, held: &[Scope]) -> Result<Token> {
     let may_give = |scope: &Scope| held.contains(scope) || held.contains(&Scope::Admin);
     let scopes: Vec<_> =
         Scope::ALL.iter().copied().filter(|it| !is_persons(it) && may_give(it)).collect();
@@ -136,27 +173,14 @@ pub(crate) async fn narrowed(person: &Credentials) -> Result<Option<NewToken>> {
         ));
     }
     let request = TokenCreate { scopes, ..TokenCreate::default() };
-    Client::new(person.clone())?.call(&Common::default(), &request).await.map(Some)
+    Client::new(person.clone())?.call(&Common::default(), &request).await?.token.parse()
 }
 
-/// Saves access for agents that derives from the person's. A saved token that works is kept.
+/// Saves access for agents that derives from the person's.
 pub async fn save(person: Credentials, local: Option<LocalNode>) -> Result<Setup> {
     let file = Setup::file()?;
     let made_from = Some(fingerprint(person.token.reveal()));
-    let earlier = read(&file).await?.filter(|it| it.made_from == made_from);
-    let mut agents = earlier.map(|it| Credentials { token: it.token, ..person.clone() });
-    if let Some(credentials) = &agents
-        && identity(credentials, &Common::default()).await.is_err()
-    {
-        agents = None;
-    }
-    let mut setup = Setup::new(match agents {
-        Some(agents) => agents,
-        None => match narrowed(&person).await? {
-            Some(made) => Credentials { token: made.token.parse()?, ..person },
-            None => person,
-        },
-    });
+    let mut setup = Setup::new(stand_in_for(person).await?);
     setup.made_from = made_from;
     setup.made_beside = on_disk(local.as_ref()).await?.as_ref().map(mark);
     setup.local_data_dir = local.map(|node| node.data_dir);

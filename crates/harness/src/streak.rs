@@ -8,6 +8,8 @@ use hubbub_model::task::Act;
 use hubbub_model::{AgentRef, Result, Row};
 use serde::{Deserialize, Serialize};
 
+use crate::access;
+
 pub const WAKES_MAX: u32 = 20;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -53,7 +55,7 @@ impl Streak {
     /// Ends a spent streak or pauses the agent, who says so once. While it is paused, this waits
     /// up to `wait_ms` for the next row.
     pub async fn settle(&mut self, agent: &Client, handle: &AgentRef, wait_ms: u64) -> Result<()> {
-        let handle = handle.to_string();
+        let handles = [handle, &access::current_handle(agent).await?].map(AgentRef::to_string);
         loop {
             let search = CheckMessages {
                 since: Some(self.searched_seq.to_string()),
@@ -63,7 +65,7 @@ impl Streak {
             };
             let page = agent.call(&Common::default(), &search).await?;
             self.searched_seq = page.messages.last().map_or(self.searched_seq, |row| row.seq);
-            self.has_spoken |= page.messages.iter().any(|row| row.from == handle);
+            self.has_spoken |= page.messages.iter().any(|row| handles.contains(&row.from));
             self.observe(&page.messages);
             if self.wakes == 0 {
                 return Ok(());

@@ -10,12 +10,14 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use sha2::{Digest, Sha256};
 
-use crate::{AgentRef, Error, Name, Result, TokenId};
+use crate::{AgentRef, Error, Limits, Name, Result, TokenId};
 
 /// Carries a [`RequestId`].
 pub const REQUEST_HEADER: &str = "hubbub-request";
 /// Carries the [`ProcessId`] of a stdio front end. Such a call never speaks as the human.
 pub const PROCESS_HEADER: &str = "hubbub-process";
+/// Carries the [`Seat`] of a stdio front end, for a tool that has no arguments for one.
+pub const SEAT_HEADER: &str = "hubbub-seat";
 
 #[derive(Debug, Clone, Default)]
 pub struct Connection {
@@ -25,6 +27,8 @@ pub struct Connection {
     pub project: Option<Name>,
     pub agent: Option<AgentRef>,
     pub process: Option<ProcessId>,
+    /// Says who speaks, if nothing else does.
+    pub seat: Option<Box<Seat>>,
     /// The scheme and host by which the caller reached this node, for the URLs that it is given.
     pub origin: Option<String>,
     /// Set by a client that retries a write by itself.
@@ -48,6 +52,13 @@ impl Seat {
         Self { host: host.map(|host| host.trim().to_lowercase()), path: path.map(tree) }
     }
 
+    /// The seat that a call gives.
+    pub fn checked(host: Option<&str>, path: Option<&str>) -> Result<Self> {
+        Limits::check_label("host", host)?;
+        Limits::check_label("path", path)?;
+        Ok(Self::new(host, path))
+    }
+
     pub fn is_unknown(&self) -> bool {
         self.host.is_none() && self.path.is_none()
     }
@@ -56,6 +67,27 @@ impl Seat {
     pub fn differs_from(&self, other: &Self) -> bool {
         let differ = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
         differ(&self.host, &other.host) || differ(&self.path, &other.path)
+    }
+}
+
+/// As a header has it.
+impl Display for Seat {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [("host", &self.host), ("path", &self.path)].into_iter();
+        let parts = parts.filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        formatter.write_str(
+            &form_urlencoded::Serializer::new(String::new()).extend_pairs(parts).finish(),
+        )
+    }
+}
+
+impl FromStr for Seat {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let part = |name| form_urlencoded::parse(text.as_bytes()).find(|it| it.0 == name);
+        let [host, path] = ["host", "path"].map(|name| part(name).map(|(_, value)| value));
+        Self::checked(host.as_deref(), path.as_deref())
     }
 }
 
@@ -184,6 +216,8 @@ mod tests {
         let seat = Seat::new(Some("Laptop"), Some("/src/app/"));
         assert!(!seat.differs_from(&Seat::new(Some("laptop"), Some("/src/app"))));
         assert!(!seat.differs_from(&Seat::default()));
+        let odd = Seat::new(Some("h"), Some("C:\\界 a&b=%"));
+        assert_eq!(odd.to_string().parse(), Ok(odd));
         assert!(seat.differs_from(&Seat::new(None, Some("/src/other"))));
     }
 }

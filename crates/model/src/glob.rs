@@ -146,7 +146,16 @@ pub fn repository(typed: &str) -> String {
     let (host, path) =
         place.split_once(if has_scheme { &['/'][..] } else { &['/', ':'] }).unwrap_or((place, ""));
     let host = host.split(':').next().unwrap_or_default();
-    let name = format!("{host}/{}", path.trim_matches('/')).to_lowercase();
+    let [host, path] = [host, path.trim_matches('/')].map(str::to_lowercase);
+    // Some hosts serve ssh under another name, and Azure and Bitbucket under another path.
+    let host = host.trim_start_matches("altssh.").trim_start_matches("ssh.");
+    let name = match path.split('/').collect::<Vec<_>>()[..] {
+        ["v3", team, project, name] | [team, project, "_git", name] => {
+            format!("{host}/{team}/{project}/{name}")
+        }
+        ["scm", project, name] => format!("{host}/{project}/{name}"),
+        _ => format!("{host}/{path}"),
+    };
     name.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').to_owned()
 }
 
@@ -158,6 +167,17 @@ mod tests {
 
     fn glob(typed: &str) -> Glob {
         Glob::new(typed).unwrap()
+    }
+
+    #[test]
+    fn a_host_that_spells_ssh_differently_has_one_name() {
+        for (ssh, https) in [
+            ("ssh://git@ssh.github.com:443/a/b.git", "https://github.com/a/b"),
+            ("git@ssh.dev.azure.com:v3/a/b/c", "https://a@dev.azure.com/a/b/_git/c"),
+            ("ssh://git@git.example:7999/a/b.git", "https://git.example/scm/A/b.git"),
+        ] {
+            assert_eq!(repository(ssh), repository(https));
+        }
     }
 
     #[test]

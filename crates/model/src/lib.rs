@@ -25,7 +25,7 @@ pub mod thread;
 mod time;
 
 pub use connection::{
-    Connection, PROCESS_HEADER, ProcessId, REQUEST_HEADER, RequestId, RequestIds, Seat,
+    Connection, PROCESS_HEADER, ProcessId, REQUEST_HEADER, RequestId, RequestIds, SEAT_HEADER, Seat,
 };
 pub use cursor::{CursorKind, CursorSeal, Position};
 pub use error::{Code, Error, Result};

@@ -9,10 +9,10 @@ use hubbub_model::ops::{
     Attend, Attended, Drift, Here, Identity, Join, Joined, Leave, Left, ListPeers, Peers,
     PersonaKind, ProjectRecord, Whoami,
 };
-use hubbub_model::{CursorKind, Limits, Result, Scope};
+use hubbub_model::{CursorKind, Limits, Result, Scope, Seat};
 use hubbub_store::shard::{Definition, Role};
 
-use super::{Call, Perform, Target, personas};
+use super::{Call, Perform, Target};
 use crate::leader::{SetupQuery, Standing};
 use crate::request::Ask;
 
@@ -83,7 +83,7 @@ impl Perform for ListPeers {
 
 impl Perform for Whoami {
     async fn perform(self, call: Call<'_>) -> Result<Identity> {
-        let seat = personas::seat(self.host.as_deref(), self.path.as_deref())?;
+        let seat = Seat::checked(self.host.as_deref(), self.path.as_deref())?;
         Limits::check_label("remote", self.remote.as_deref())?;
         call.node.be_current().await?;
         let limit = call.node.limits.page_rows_default;

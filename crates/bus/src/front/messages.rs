@@ -18,7 +18,7 @@ impl Perform for SendMessage {
         Limits::check_label("task_id", self.task_id.as_deref())?;
         let mut target = call.target().await?;
         if !target.voice.is_named() && (self.host.is_some() || self.path.is_some()) {
-            let seat = super::personas::seat(self.host.as_deref(), self.path.as_deref())?;
+            let seat = hubbub_model::Seat::checked(self.host.as_deref(), self.path.as_deref())?;
             target = Box::pin(call.seated(target, seat)).await?;
         }
         let project = &target.project.name;

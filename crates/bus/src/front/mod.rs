@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use hubbub_cluster::GroupId;
 use hubbub_model::ops::{Common, Join, Operation};
-use hubbub_model::{CursorKind, Name, ProjectId, RequestId, Result};
+use hubbub_model::{CursorKind, Name, ProjectId, RequestId, Result, Seat};
 use hubbub_store::IdempotencyKey;
 use hubbub_store::control::{Grant, Project};
 use hubbub_store::shard::{ProjectRef, Role, Voice};
@@ -75,12 +75,21 @@ impl Call<'_> {
 
     async fn target(&self) -> Result<Target> {
         let name = self.caller.project(&self.common)?;
-        self.granted(|grant| Ok(self.target_in(grant.project(name)?)?.or_default(grant))).await
+        let target = self
+            .granted(|grant| Ok(self.target_in(grant.project(name)?)?.or_default(grant)))
+            .await?;
+        match &self.caller.connection.seat {
+            Some(seat) if !target.voice.is_named() => {
+                Box::pin(self.seated(target, Seat::clone(seat))).await
+            }
+            _ => Ok(target),
+        }
     }
 
     fn target_in(&self, (id, project): (ProjectId, &Project)) -> Result<Target> {
-        let handle = project.handle_of(self.caller.account);
-        let voice = self.caller.voice(self.common.agent.as_ref(), &project.name, handle)?;
+        let account = self.caller.account;
+        let handles = (project.handle_of(account), project.earlier_handles_of(account));
+        let voice = self.caller.voice(self.common.agent.as_ref(), &project.name, handles)?;
         let group = GroupId(project.shard);
         Ok(Target { group, project: ProjectRef { id, name: project.name.clone() }, voice })
     }

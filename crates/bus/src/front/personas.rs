@@ -65,13 +65,6 @@ fn pinned(pin: &Name, what: &str) -> Error {
     ))
 }
 
-/// The seat that a call gives.
-pub(super) fn seat(host: Option<&str>, path: Option<&str>) -> Result<Seat> {
-    Limits::check_label("host", host)?;
-    Limits::check_label("path", path)?;
-    Ok(Seat::new(host, path))
-}
-
 impl Perform for TemplateSet {
     async fn perform(self, call: Call<'_>) -> Result<Template> {
         Limits::check_label("role", self.role.as_deref())?;
@@ -115,7 +108,7 @@ impl Perform for InstallationAssert {
         if self.replace {
             call.require_account(None)?;
         }
-        let seat = seat(host, path)?;
+        let seat = Seat::checked(host, path)?;
         call.node.be_current().await?;
         let target = call.target().await?;
         let speaker = target.voice.persona().filter(|_| target.voice.is_named());

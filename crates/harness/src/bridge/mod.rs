@@ -11,11 +11,13 @@ mod launch;
 mod permissions;
 mod process;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use hubbub_client::{Client, Credentials, Speaker, login};
-use hubbub_model::ops::{Attend, Common, Join, Leave, TokenRevoke};
+use hubbub_model::ops::{Attend, Common, Join, Leave, SendMessage};
 use hubbub_model::{AgentRef, Code, Error, Name, ProcessId, Result};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -37,6 +39,8 @@ const BACK_OFF_MIN: Duration = Duration::from_millis(500);
 const BACK_OFF_MAX: Duration = Duration::from_secs(60);
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
 const UNNAMED_MAX: usize = 64;
+/// Its person is told after this many starts in a row that finished no turn.
+const FAILURES_UNTOLD: u32 = 3;
 
 pub struct Options {
     pub harness: Harness,
@@ -76,6 +80,8 @@ struct Bridge<'a> {
     credentials_file: PathBuf,
     /// The cursor after the last row that the model has had.
     taken: watch::Sender<Option<String>>,
+    /// The tasks in which it waits for its person's verdict.
+    questions: RefCell<BTreeSet<String>>,
     report: &'a dyn Fn(&str),
 }
 
@@ -86,30 +92,26 @@ pub async fn run(
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let launch = Launch::find(options.harness)?;
-    let found = access::find().await?;
-    let minted = access::narrowed(&found).await?;
-    let token = minted.as_ref().map_or(Ok(found.token.clone()), |it| it.token.parse())?;
-    let outcome = async {
-        let credentials = Credentials { token, nodes: found.nodes.clone() };
-        let (bridge, mut memory) = Bridge::join(options, launch, credentials, report).await?;
-        let mut process = None;
-        let outcome = tokio::select! {
-            () = stop => Ok(()),
-            error = bridge.attend() => Err(error),
-            error = bridge.acknowledge() => Err(error),
-            error = bridge.supervise(&mut memory, &mut process) => Err(error),
-        };
-        if let Some(process) = process {
-            process.end().await;
-        }
-        let _ = timeout(FAREWELL_TIMEOUT, bridge.leave()).await;
-        outcome
+    let join = async {
+        let credentials = access::stand_in_for(access::find().await?).await?;
+        Bridge::join(options, launch, credentials, report).await
     };
-    let outcome = outcome.await;
-    if let Some(minted) = minted {
-        let (client, revoke) = (Client::new(found)?, TokenRevoke { id: minted.info.id });
-        let _ = timeout(FAREWELL_TIMEOUT, client.call(&Common::default(), &revoke)).await;
+    let mut stop = std::pin::pin!(stop);
+    let (bridge, mut memory) = tokio::select! {
+        () = &mut stop => return Ok(()),
+        joined = join => joined?,
+    };
+    let mut process = None;
+    let outcome = tokio::select! {
+        () = stop => Ok(()),
+        error = bridge.attend() => Err(error),
+        error = bridge.acknowledge() => Err(error),
+        error = bridge.supervise(&mut memory, &mut process) => Err(error),
+    };
+    if let Some(process) = process {
+        process.end().await;
     }
+    let _ = timeout(FAREWELL_TIMEOUT, bridge.leave()).await;
     outcome
 }
 
@@ -156,17 +158,23 @@ impl<'a> Bridge<'a> {
         })
         .await?;
         let client = client.speaking_as(Speaker { project: None, agent: Some(handle.clone()) });
-        let taken = watch::Sender::default();
-        let bridge =
-            Self { options, launch, client, handle, process_id, credentials_file, taken, report };
+        let bridge = Self {
+            options,
+            launch,
+            client,
+            handle,
+            process_id,
+            credentials_file,
+            taken: watch::Sender::default(),
+            questions: RefCell::default(),
+            report,
+        };
         Ok((bridge, memory))
     }
 
     fn judge(&self) -> Judge<'_> {
-        let AgentRef { project, account, name } = self.handle.clone();
-        let person = AgentRef { project, account: None, name: account.unwrap_or(name) };
-        let Options { permissions, cwd, .. } = self.options;
-        Judge { permissions: *permissions, cwd, agent: &self.client, person, report: self.report }
+        let Self { options, client: agent, questions, report, .. } = self;
+        Judge { permissions: options.permissions, cwd: &options.cwd, agent, questions, report }
     }
 
     async fn call_attend(&self, wait_ms: Option<u64>, cursor: Option<String>) -> Result<bool> {
@@ -200,6 +208,7 @@ impl<'a> Bridge<'a> {
         for file in [access::greeting_file(&self.credentials_file), self.credentials_file.clone()] {
             let _ = tokio::fs::remove_file(file).await;
         }
+        self.judge().withdraw_questions().await;
         let cursor = self.taken.borrow().clone();
         if !self.call_attend(None, cursor).await? {
             self.client.call(&Common::default(), &Leave::default()).await?;
@@ -211,6 +220,7 @@ impl<'a> Bridge<'a> {
     async fn supervise(&self, memory: &mut Record<Memory>, slot: &mut Option<Process>) -> Error {
         let (title, mut back_off, mut was_ready) =
             (self.options.harness.title(), BACK_OFF_MIN, false);
+        let mut failures = 0_u32;
         loop {
             let (process, dialect) = match self.start(memory) {
                 Ok((process, dialect)) => (slot.insert(process), dialect),
@@ -222,7 +232,10 @@ impl<'a> Bridge<'a> {
                 Err(error) => return error,
             };
             was_ready |= life.is_ready;
-            back_off = if life.has_worked { BACK_OFF_MIN } else { back_off };
+            if life.has_worked {
+                (back_off, failures) = (BACK_OFF_MIN, 0);
+            }
+            failures = failures.saturating_add(1);
             drop(life);
             let Some(process) = slot.take() else { continue };
             let last_words = process.end().await;
@@ -233,6 +246,15 @@ impl<'a> Bridge<'a> {
             }
             (self.report)(&format!("{title} starts again in {back_off:?}, because {why}."));
             last_words.lines().for_each(|line| (self.report)(&format!("  ! {line}")));
+            self.judge().withdraw_questions().await;
+            if failures == FAILURES_UNTOLD {
+                let body = format!(
+                    "{title} keeps failing, because {why}. My messages are kept, and the bridge \
+                     keeps trying. If the conversation is the cause, start the bridge again with \
+                     --fresh. (hubbub wrote this.)"
+                );
+                let _ = self.judge().tell(SendMessage { body, ..SendMessage::default() }).await;
+            }
             sleep(back_off).await;
             back_off = BACK_OFF_MAX.min(back_off * 2);
         }

@@ -1,5 +1,7 @@
 //! What a bridged agent may do when its harness asks. Nobody sits at that harness.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use hubbub_client::Client;
@@ -8,7 +10,7 @@ use hubbub_model::task::Act;
 use hubbub_model::{AgentRef, Limits, Result};
 
 use crate::attendance::outlasting_outages;
-use crate::off_thread;
+use crate::{access, off_thread};
 
 const TITLE_BYTES_MAX: usize = 200;
 const DETAIL_BYTES_MAX: usize = 16 << 10;
@@ -82,8 +84,8 @@ pub struct Judge<'a> {
     pub permissions: Permissions,
     pub cwd: &'a Path,
     pub agent: &'a Client,
-    /// The agent's own person.
-    pub person: AgentRef,
+    /// The tasks that wait for a verdict.
+    pub questions: &'a RefCell<BTreeSet<String>>,
     pub report: &'a dyn Fn(&str),
 }
 
@@ -115,8 +117,23 @@ impl Judge<'_> {
         verdict.inspect_err(|error| (self.report)(&format!("Refused {title}: {error}"))) == Ok(true)
     }
 
-    async fn tell(&self, message: SendMessage) -> Result<Sent> {
-        let message = SendMessage { audience: vec![self.person.clone()], ..message };
+    /// The agent's own person, by their handle of today.
+    async fn person(&self) -> Result<AgentRef> {
+        let AgentRef { project, account, name } =
+            outlasting_outages(|| access::current_handle(self.agent)).await?;
+        Ok(AgentRef { project, account: None, name: account.unwrap_or(name) })
+    }
+
+    /// Closes the tasks whose harness has ended, and so waits for no verdict.
+    pub async fn withdraw_questions(&self) {
+        for task_id in self.questions.take().into_iter().map(Some) {
+            let (act, body) = (Some(Act::Cancel), "The harness that asked has ended.".to_owned());
+            let _ = self.tell(SendMessage { act, task_id, body, ..SendMessage::default() }).await;
+        }
+    }
+
+    pub async fn tell(&self, message: SendMessage) -> Result<Sent> {
+        let message = SendMessage { audience: vec![self.person().await?], ..message };
         let key = Some(format!("{:x}", rand::random::<u128>()));
         let common = Common { idempotency_key: key, ..Common::default() };
         outlasting_outages(|| self.agent.call(&common, &message)).await
@@ -130,31 +147,38 @@ impl Judge<'_> {
             body: cut(&format!("{}\n{}", request.title, request.detail), DETAIL_BYTES_MAX),
             ..SendMessage::default()
         };
-        let task_id = self.tell(ask).await?.task_id;
+        let task_id = self.tell(ask).await?.task_id.unwrap_or_default();
+        self.questions.borrow_mut().insert(task_id.clone());
+        let verdict = self.verdict_in(&task_id, title).await?;
+        self.questions.borrow_mut().remove(&task_id);
+        Ok(verdict)
+    }
+
+    async fn verdict_in(&self, task_id: &str, title: &str) -> Result<bool> {
+        let person = self.person().await?;
         let in_task = |act, body| SendMessage {
             act: Some(act),
-            task_id: task_id.clone(),
+            task_id: Some(task_id.to_owned()),
             body,
             ..SendMessage::default()
         };
         let how = format!(
-            "hubbub send --project {} --task {} --act approve ok (or --act deny)",
-            self.person.project.as_ref().map_or("", |it| it.as_str()),
-            task_id.as_deref().unwrap_or_default(),
+            "hubbub send --project {} --task {task_id} --act approve ok (or --act deny)",
+            person.project.as_ref().map_or("", |it| it.as_str()),
         );
         let review = in_task(Act::Review, format!("Answer with: {how}"));
-        let assignee = Some(self.person.clone());
+        let assignee = Some(person);
         let mut seen_seq = self.tell(SendMessage { assignee, ..review }).await?.seq;
         (self.report)(&format!("It asks for: {title}\n  {how}"));
         loop {
             let (common, wait_ms) = (Common::default(), Some(Limits::DEFAULT.wait_ms_max));
-            let (task, since) = (task_id.clone(), Some(seen_seq.to_string()));
+            let (task, since) = (Some(task_id.to_owned()), Some(seen_seq.to_string()));
             let check = CheckMessages { task, since, wait_ms, ..CheckMessages::default() };
             for row in outlasting_outages(|| self.agent.call(&common, &check)).await?.messages {
                 seen_seq = row.seq;
                 let (closing, body) = match row.act {
                     Some(act) if act.closes_as().is_some() => return Ok(false),
-                    _ if row.from != self.person.to_string() => continue,
+                    _ if row.from != self.person().await?.to_string() => continue,
                     Some(Act::Approve) => (Act::Done, "Allowed."),
                     Some(Act::Deny) => (Act::Cancel, "Refused."),
                     _ => continue,

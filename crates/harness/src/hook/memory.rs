@@ -5,12 +5,15 @@ use std::time::{Duration, SystemTime};
 use hubbub_model::{AgentRef, ProcessId, Result};
 use serde::{Deserialize, Serialize};
 
-use super::event::Event;
+use super::event::{Event, Moment};
+use crate::install::Scope;
 use crate::off_thread;
 use crate::record::{Content, Record};
 use crate::streak::Streak;
 
 const AGENTS_MAX: usize = 4;
+/// Two hooks start in any order, so one can run twice in a row while both are there.
+const PASSES_MAX: u32 = 2;
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// One context of a model.
@@ -25,6 +28,10 @@ pub struct Context {
     pub streak: Streak,
     /// A bus that did not answer is left alone until then.
     pub silent_until: Option<SystemTime>,
+    /// Whose hooks serve it, where the user's and the project's settings both have them.
+    server: Option<Scope>,
+    /// The runs of the other's hooks since the last of those.
+    passes: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -79,6 +86,18 @@ pub async fn note_holder(handle: &AgentRef, process: ProcessId) {
 }
 
 impl Context {
+    /// Whether this hook acts. If two did at one event, the second would take itself for a later
+    /// step, and acknowledge what the first has only offered.
+    pub fn is_served_by(&mut self, scope: Scope, event: &Event) -> bool {
+        let may_change = matches!(event.moment, Moment::Start | Moment::Prompt);
+        if self.server.is_none_or(|it| it == scope) || (may_change && self.passes >= PASSES_MAX) {
+            (self.server, self.passes) = (Some(scope), 0);
+            return true;
+        }
+        self.passes = self.passes.saturating_add(1);
+        false
+    }
+
     pub async fn join(&mut self, event: &Event, handle: AgentRef) -> Result<()> {
         let mut holder = Record::<Holder>::open(&handle.to_string()).await?;
         let is_kins =
@@ -89,11 +108,16 @@ impl Context {
         holder.handle = event.subagent().is_none().then(|| handle.clone());
         (holder.context, holder.place) = (event.context(), place(event));
         holder.conversation = event.conversation.clone();
-        self.agents.retain(|agent| agent.handle != handle);
+        self.leave(&handle);
         let process = holder.process;
         self.agents.push(Membership { handle, process, announced: 0, called_for_seq: None });
         self.agents.drain(..self.agents.len().saturating_sub(AGENTS_MAX));
         holder.save().await
+    }
+
+    /// The account's part of the handle may have changed since the join.
+    pub fn leave(&mut self, AgentRef { project, name, .. }: &AgentRef) {
+        self.agents.retain(|it| (&it.handle.project, &it.handle.name) != (project, name));
     }
 
     /// Forgets the agents that another context has joined as since.

@@ -20,6 +20,7 @@ pub(crate) use self::memory::note_holder;
 use self::memory::{Context, Membership};
 pub use self::watch::{WATCH_MAX, watch};
 use crate::frame::{self, MARK};
+use crate::install::Scope;
 use crate::record::Record;
 use crate::streak::{Streak, WAKES_MAX};
 use crate::{Harness, access};
@@ -32,7 +33,7 @@ const TEXT_BYTES_MAX: usize = 8500;
 const PAGE_BYTES: [usize; 2] = [7000, 1300];
 
 /// The hook's output for the harness's `input`, if it has anything to say.
-pub async fn run(harness: Harness, input: &str) -> Result<Option<Value>> {
+pub async fn run(harness: Harness, scope: Scope, input: &str) -> Result<Option<Value>> {
     let Some(event) = own_event(harness, input) else { return Ok(None) };
     let call = event.call();
     let record = match call {
@@ -42,6 +43,9 @@ pub async fn run(harness: Harness, input: &str) -> Result<Option<Value>> {
     let Some(mut context) = record else {
         return Ok(greet_stranger(&event).await?.map(|text| event.answer(&text)));
     };
+    if !context.is_served_by(scope, &event) {
+        return context.save().await.map(|()| None);
+    }
     // Gemini feeds the rows of a held stop back in as a prompt.
     if event.moment == Moment::Prompt && !event.is_from_person() && context.offered.is_some() {
         return Ok(None);
@@ -58,7 +62,7 @@ pub async fn run(harness: Harness, input: &str) -> Result<Option<Value>> {
     let has_pulled = matches!(call, Some(Call::Pulled(_)));
     match call {
         Some(Call::Joined(handle)) => context.join(&event, handle).await?,
-        Some(Call::Left(handle)) => context.agents.retain(|agent| agent.handle != handle),
+        Some(Call::Left(handle)) => context.leave(&handle),
         Some(Call::Pulled(cursor)) => context.offered = Some(cursor),
         None => {}
     }
@@ -157,8 +161,12 @@ async fn mail_for(event: &Event, context: &mut Context, index: usize) -> Result<
         agent.called_for_seq = mail.addressed_seq.filter(|_| is_stop).or(agent.called_for_seq);
         return Ok(Some(frame::announcement(&agent.handle, mail.unread)));
     }
+    let mut redelivered = None;
     for max_bytes in PAGE_BYTES.map(Some) {
-        let page = client.call(&common, &PullMessages { max_bytes, ..Default::default() }).await?;
+        let pull = PullMessages { max_bytes, ..Default::default() };
+        let mut page = client.call(&common, &pull).await?;
+        // The model never saw the page that was too long.
+        page.redelivered = *redelivered.get_or_insert(page.redelivered);
         let text = frame::rows(&agent.handle, &page);
         if text.len() <= TEXT_BYTES_MAX {
             context.streak.observe(&page.messages);

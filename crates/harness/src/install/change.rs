@@ -74,6 +74,14 @@ impl Change {
         diff.unified_diff().context_radius(0).header(&name, &name).to_string().replace('\r', "")
     }
 
+    /// Finds what would stop it, before any of its harness's files has changed.
+    pub fn check(&self) -> Result<()> {
+        if self.file.metadata().is_ok_and(|it| it.permissions().readonly()) {
+            return Err(cannot("write", &self.file)(io::Error::other("it is read-only")));
+        }
+        Ok(())
+    }
+
     pub fn apply(&self) -> Result<()> {
         let (file, backup_file) = (&self.file, Backup::file(&self.file)?);
         if read(file)? != self.before {
@@ -112,9 +120,6 @@ impl Change {
         }
         let mut file = builder.tempfile_in(folder)?;
         if let Ok(old) = target.metadata() {
-            if old.permissions().readonly() {
-                return Err(io::Error::other("it is read-only"));
-            }
             file.as_file().set_permissions(old.permissions())?;
             // Under sudo, the file must stay its owner's.
             #[cfg(unix)]

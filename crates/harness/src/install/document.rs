@@ -87,6 +87,7 @@ impl<'a> Document<'a> {
 
     pub fn set(&mut self, path: &[&str], value: &Value) -> Result<()> {
         let Some((key, parents)) = path.split_last() else { return Ok(()) };
+        self.require_single(path)?;
         if self.get(path).as_ref() == Some(value) {
             return Ok(());
         }
@@ -102,6 +103,43 @@ impl<'a> Document<'a> {
         done.ok_or_else(|| self.misshapen(parents))
     }
 
+    /// Of two members with one name, a harness reads the last, and an edit goes to the first.
+    fn require_single(&self, path: &[&str]) -> Result<()> {
+        let Tree::Json(root) = &self.tree else { return Ok(()) };
+        let mut object = root.object_value();
+        for key in path {
+            let members = object.iter().flat_map(CstObject::properties);
+            let names = members.filter_map(|member| member.name()?.decoded_value().ok());
+            if names.filter(|name| name == key).count() > 1 {
+                return Err(refuse(self.file, &format!("it has the key \"{key}\" twice")));
+            }
+            object = object.and_then(|object| object.object_value(key));
+        }
+        Ok(())
+    }
+
+    /// Whether the object or list holds nothing, not even a comment.
+    fn is_bare(&self, path: &[&str]) -> bool {
+        let is_blank =
+            |text: String| text.chars().all(|it| "{}[],".contains(it) || it.is_whitespace());
+        match (self.get(path), &self.tree) {
+            (Some(Value::Object(members)), Tree::Toml(root)) if members.is_empty() => {
+                let item = path.iter().try_fold(root.as_item(), |item, key| item.get(key));
+                !item.and_then(Item::as_table).is_some_and(|table| {
+                    let around = [table.decor().prefix(), table.decor().suffix()];
+                    around.iter().flatten().any(|it| it.as_str().is_some_and(|it| it.contains('#')))
+                })
+            }
+            (Some(Value::Object(_)), Tree::Json(root)) => {
+                json_object(root, path).is_some_and(|it| is_blank(it.to_string()))
+            }
+            (Some(Value::Array(_)), Tree::Json(_)) => {
+                self.list(path).is_some_and(|it| is_blank(it.to_string()))
+            }
+            _ => false,
+        }
+    }
+
     /// Also removes the parents that this leaves empty.
     pub fn remove(&mut self, path: &[&str]) {
         let Some((key, parents)) = path.split_last() else { return };
@@ -115,13 +153,14 @@ impl<'a> Document<'a> {
             }
             Tree::Toml(root) => toml_table(root, parents).and_then(|it| it.remove(key)).map(drop),
         };
-        if self.get(parents).is_some_and(|parent| parent == serde_json::json!({})) {
+        if self.is_bare(parents) {
             self.remove(parents);
         }
     }
 
     /// Adds to a list. Only JSON files have lists of ours.
     pub fn push(&mut self, path: &[&str], value: &Value) -> Result<()> {
+        self.require_single(path)?;
         self.is_edited = true;
         self.list(path).ok_or_else(|| self.misshapen(path))?.append(json_input(value));
         Ok(())
@@ -133,7 +172,7 @@ impl<'a> Document<'a> {
         let Some(list) = self.get(path).and_then(|_| self.list(path)) else { return };
         if sweep(&list, inner, &doomed) {
             self.is_edited = true;
-            if list.elements().is_empty() {
+            if self.is_bare(path) {
                 self.remove(path);
             }
         }
@@ -218,6 +257,20 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_comment_keeps_the_place_that_it_is_in() {
+        for (name, original) in
+            [("a.json", "{\n  \"s\": {\n    // \"mine\": 1\n  }\n}\n"), ("a.toml", "# mine\n[s]\n")]
+        {
+            let mut document = Document::parse(Path::new(name), original).unwrap();
+            document.set(&["s", "hubbub", "command"], &"a".into()).unwrap();
+            let added = document.text();
+            let mut document = Document::parse(Path::new(name), &added).unwrap();
+            document.remove(&["s", "hubbub"]);
+            assert_eq!(document.text(), original);
+        }
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]

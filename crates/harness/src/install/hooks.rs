@@ -3,6 +3,7 @@
 use hubbub_model::Result;
 use serde_json::{Value, json};
 
+use super::Options;
 use super::document::Document;
 use crate::Harness;
 use crate::hook::{self, Moment};
@@ -31,8 +32,9 @@ pub fn installed(document: &Document, harness: Harness) -> Vec<Vec<Value>> {
     hook::events(harness).iter().map(|(event, _)| at(event)).collect()
 }
 
-fn wanted(harness: Harness, moment: Moment, program: &str) -> Vec<Value> {
-    let command = format!("{} hook {harness}", shlex::try_quote(program).unwrap_or_default());
+fn wanted(harness: Harness, moment: Moment, options: &Options) -> Vec<Value> {
+    let program = shlex::try_quote(&options.program).unwrap_or_default();
+    let command = format!("{program} hook {harness}{}", options.scope.option());
     let hook = |timeout: u64| json!({"type": "command", "command": command, "timeout": timeout});
     match (harness, moment) {
         (Harness::Cursor, _) => vec![json!({"command": command, "timeout": TIMEOUT_S})],
@@ -51,14 +53,14 @@ fn wanted(harness: Harness, moment: Moment, program: &str) -> Vec<Value> {
     }
 }
 
-pub fn add(document: &mut Document, harness: Harness, program: &str) -> Result<()> {
+pub fn add(document: &mut Document, harness: Harness, options: &Options) -> Result<()> {
     if harness == Harness::Cursor && document.get(&["version"]).is_none() {
         document.set(&["version"], &1.into())?;
     }
     for (&(event, moment), present) in
         hook::events(harness).iter().zip(installed(document, harness))
     {
-        let hooks = wanted(harness, moment, program);
+        let hooks = wanted(harness, moment, options);
         if hooks != present {
             remove_at(document, event);
             let item = match harness {

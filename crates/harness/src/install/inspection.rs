@@ -20,6 +20,12 @@ pub struct Installation {
     pub hooks: bool,
     /// Each says how to fix it.
     pub problems: Vec<String>,
+    /// The nodes that the entry's own HUBBUB_URL names.
+    #[serde(skip)]
+    pub nodes: Option<String>,
+    /// The advice to add it again as it is, since a plain `mcp add` would drop its options.
+    #[serde(skip)]
+    pub again: String,
 }
 
 fn with_document<T>(file: &Path, look: impl FnOnce(&Document) -> T) -> Result<T> {
@@ -57,13 +63,22 @@ fn inspect_scope(
     let text = |value: &Value| value.as_str().map(str::to_owned);
     let url = text(&entry["url"]).or(text(&entry["serverUrl"]));
     let variables = &entry[entry::variables_key(harness)];
-    let in_url = url
-        .as_ref()
-        .and_then(|url| url.split(['?', '&']).find_map(|it| it.strip_prefix("project=")));
-    let project = text(&variables["HUBBUB_PROJECT"]).or(in_url.map(str::to_owned));
+    let setting = |variable: &str, parameter: &str| {
+        let mut parts = url.iter().flat_map(|url| url.split(['?', '&']));
+        let in_url = parts.find_map(|it| it.strip_prefix(parameter)).map(str::to_owned);
+        text(&variables[variable]).or(in_url)
+    };
+    let (project, tools) =
+        (setting("HUBBUB_PROJECT", "project="), setting("HUBBUB_TOOLS", "tools="));
 
-    let option = if scope == Scope::Project { " --scope project" } else { "" };
-    let again = format!("Run `hubbub mcp add {harness}{option}`.");
+    let mut options = scope.option().to_owned();
+    for (option, value) in [("project", &project), ("tools", &tools)] {
+        let value = value.as_ref().and_then(|it| shlex::try_quote(it).ok());
+        options.extend(value.map(|value| format!(" --{option} {value}")));
+    }
+    options.extend(url.as_ref().map(|_| " --http"));
+    options.extend((hooks_file.is_some() && !has_hooks).then_some(" --no-hooks"));
+    let again = format!("Run `hubbub mcp add {harness}{options}`.");
     let file = files.servers.display();
     let mut programs = Vec::from_iter(text(&entry["command"]).or(text(&entry["command"][0])));
     let mut problems = Vec::new();
@@ -105,5 +120,7 @@ fn inspect_scope(
         project,
         hooks: has_hooks,
         problems,
+        nodes: text(&variables["HUBBUB_URL"]).filter(|it| !it.contains(['$', '{'])),
+        again,
     }))
 }

@@ -103,7 +103,7 @@ pub fn add(machine: &Machine, harness: Harness, options: &Options) -> Result<Vec
             entry::add(&mut document, harness, machine, options)?;
         }
         match (part.has_hooks, options.hooks) {
-            (true, true) => hooks::add(&mut document, harness, &options.program)?,
+            (true, true) => hooks::add(&mut document, harness, options)?,
             (true, false) => hooks::remove(&mut document, harness),
             (false, _) => {}
         }

@@ -4,15 +4,23 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use hubbub_model::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::{Harness, Workplace};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum Scope {
     /// For you, in every folder
     User,
     /// In files of this repository, which can be committed
     Project,
+}
+
+impl Scope {
+    /// How a command line says it.
+    pub(super) fn option(self) -> &'static str {
+        if self == Self::Project { " --scope project" } else { "" }
+    }
 }
 
 #[derive(Debug, Clone)]

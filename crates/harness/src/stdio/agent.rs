@@ -27,7 +27,13 @@ pub struct Voice {
 
 impl Voice {
     pub async fn call(&self, tool: &str, writes: bool, arguments: Object) -> Result<Value> {
-        self.link.call((self.process, &self.speaker), (tool, writes), arguments).await
+        self.link.call((self.process, &self.speaker, None), (tool, writes), arguments).await
+    }
+
+    /// As the persona that is bound to this working tree, if there is one.
+    pub async fn call_seated(&self, tool: &str, writes: bool, arguments: Object) -> Result<Value> {
+        let seated = (self.process, &self.speaker, Some(self.link.seat()));
+        self.link.call(seated, (tool, writes), arguments).await
     }
 
     async fn attend(&self, name: &str, value: Value) -> Result<Value> {

@@ -91,6 +91,11 @@ impl Conversation {
                 if tool == SendMessage::NAME && agent.voice.speaker.agent.is_some() {
                     return Ok(self.speak_as(agent, entry, arguments).await?.1);
                 }
+                let takes = |name| entry.input_schema["properties"].get(name).is_some();
+                let is_unnamed = takes("agent") && agent.voice.speaker.agent.is_none();
+                if is_unnamed && !takes("host") && !NEED_NO_AGENT.contains(&tool) {
+                    return agent.voice.call_seated(tool, entry.writes, arguments).await;
+                }
                 agent.voice.call(tool, entry.writes, arguments).await
             }
         }

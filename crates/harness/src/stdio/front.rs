@@ -109,7 +109,7 @@ impl Backend for Front {
 
     async fn look(&self, entry: &'static Entry, arguments: Object) -> Result<Value> {
         let _permit = self.admit()?;
-        let nobody = (ProcessId(self.0.hasher.hash_one("resources")), &Speaker::default());
+        let nobody = (ProcessId(self.0.hasher.hash_one("resources")), &Speaker::default(), None);
         self.0.link.call(nobody, (entry.name, entry.writes), arguments).await
     }
 

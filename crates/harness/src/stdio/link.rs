@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hubbub_client::{Client, Credentials, Speaker, local};
 use hubbub_model::schema::Object;
 use hubbub_model::suggest::listed;
-use hubbub_model::{AgentRef, Code, Error, ProcessId, Result};
+use hubbub_model::{AgentRef, Code, Error, ProcessId, Result, Seat};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -44,12 +44,12 @@ impl Link {
 
     pub async fn call(
         &self,
-        (process, speaker): (ProcessId, &Speaker),
+        (process, speaker, seat): (ProcessId, &Speaker, Option<Seat>),
         (tool, writes): (&str, bool),
         arguments: Object,
     ) -> Result<Value> {
         let client = self.client().await?.in_process(process).speaking_as(speaker.clone());
-        let answer = client.call_named(tool, writes, arguments).await;
+        let answer = client.at_seat(seat).call_named(tool, writes, arguments).await;
         if let Err(Error { code: Code::Unauthenticated | Code::Unavailable, .. }) = answer {
             *self.client.lock() = None;
         }
@@ -105,6 +105,10 @@ impl Link {
             arguments.insert("repo".to_owned(), names.pop_first().into());
         }
         Ok(())
+    }
+
+    pub fn seat(&self) -> Seat {
+        Seat::new(Some(&self.workplace.host), Some(&self.workplace.root.to_string_lossy()))
     }
 
     /// Adds the parts of the seat that the tool takes and the model left out.

@@ -13,6 +13,10 @@ pub fn normalized(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
+pub(super) fn is_fence(line: &str) -> bool {
+    ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence))
+}
+
 pub(super) struct Document<'a> {
     /// The top-level keys of the front matter whose values are text.
     pub fields: Vec<(String, String)>,
@@ -101,20 +105,34 @@ pub fn describe(content: &str) -> Result<String> {
 }
 
 /// The content as a harness needs it: normalized, and for a skill or an agent opening with front
-/// matter, without which it is not loaded.
+/// matter that has a name and a description, without which it is not loaded.
 pub fn with_front_matter(name: &ItemName, content: &str) -> String {
     let text = normalized(content);
     let is_loaded = matches!(name.kind(), ItemKind::Skills | ItemKind::Agents);
-    match Document::read(&text) {
-        _ if text.trim_start().starts_with("---") => text.trim_start().to_owned(),
-        Ok(document) if is_loaded => {
+    let (text, after_opening) = match text.trim_start() {
+        start if start.starts_with("---") => (start, start.split_once('\n').map(|it| it.1)),
+        _ => (text.as_str(), None),
+    };
+    let Some(document) = Document::read(text).ok().filter(|_| is_loaded) else {
+        return text.to_owned();
+    };
+    let description = document.description();
+    let mut missing = String::new();
+    for (key, value) in [("name", name.leaf()), ("description", description.as_str())] {
+        if !document.fields.iter().any(|(given, _)| given == key) {
             // A JSON string is a YAML one.
-            let [name, description] =
-                [name.leaf(), &document.description()].map(serde_json::Value::from);
-            format!("---\nname: {name}\ndescription: {description}\n---\n\n{text}")
+            missing += &format!("{key}: {}\n", serde_json::Value::from(value));
         }
-        _ => text,
     }
+    let whole = match after_opening {
+        Some(rest) if text.lines().next().map(str::trim) == Some("---") => {
+            format!("---\n{missing}{rest}")
+        }
+        _ => format!("---\n{missing}---\n\n{text}"),
+    };
+    // Front matter that is not a plain list of keys cannot be added to.
+    let has_grown = after_opening.is_none() || Document::read(&whole).is_ok();
+    if has_grown && !missing.is_empty() { whole } else { text.to_owned() }
 }
 
 #[cfg(test)]
@@ -134,6 +152,14 @@ mod tests {
         ] {
             assert_eq!(describe(text).unwrap(), "Ship it.", "{text:?}");
         }
+    }
+
+    #[test]
+    fn front_matter_gets_the_keys_that_it_lacks_and_only_once() {
+        let name = "skills/a".parse().unwrap();
+        let whole = with_front_matter(&name, "---\ntools: b\n---\nShip it.");
+        assert_eq!(whole, "---\nname: \"a\"\ndescription: \"Ship it.\"\ntools: b\n---\nShip it.");
+        assert_eq!(with_front_matter(&name, &whole), whole);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What a PROJECT.md says of its project. People state a fact in front matter, on a line of its
 //! own, in a list or a table, or under a heading.
 
-use super::document::{Document, normalized};
+use super::document::{Document, is_fence, normalized};
 use super::one_line;
 use crate::glob::repository;
 use crate::suggest::quoted;
@@ -10,9 +10,11 @@ use crate::{Error, Limits, Result};
 /// Labels, in lower case and with only their letters.
 const ROLE: &[&str] = &["role", "projectrole"];
 const REMOTE: &[&str] =
-    &["remote", "gitremote", "canonicalremote", "canonicalgitremote", "remoteurl", "origin"];
+    &["remote", "gitremote", "canonicalremote", "canonicalgitremote", "remoteurl"];
 /// These may also label a name or a web page, so they count only where there is no `REMOTE`.
 const REPOSITORY: &[&str] = &["repo", "repository"];
+/// This may also head a history, so it counts last, and only for an address and nothing more.
+const ORIGIN: &[&str] = &["origin"];
 const PARAGRAPH_LINES_MAX: usize = 50;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,12 +39,18 @@ impl ProjectFile {
                 index + 1
             )));
         }
-        let statements = statements(&Document::read(&text)?);
-        let role = stated(&statements, ROLE, |role| Ok(one_line(role, usize::MAX)), str::to_owned)?;
-        let remote = match stated(&statements, REMOTE, remote, repository)? {
-            None => stated(&statements, REPOSITORY, remote, repository).unwrap_or_default(),
-            found => found,
-        };
+        let mut statements = statements(&Document::read(&text)?);
+        statements.retain(|it| match it.label.as_str() {
+            label if REPOSITORY.contains(&label) => remote(&it.value).is_ok(),
+            label if ORIGIN.contains(&label) => {
+                !it.value.contains(' ') && remote(&it.value).is_ok()
+            }
+            _ => true,
+        });
+        let role = stated(&statements, ROLE, |it| Ok(role(it)), str::to_owned)?;
+        let remotes = [REMOTE, REPOSITORY, ORIGIN].into_iter();
+        let mut remotes = remotes.map(|labels| stated(&statements, labels, remote, repository));
+        let remote = remotes.find_map(Result::transpose).transpose()?;
         if role.is_none() && remote.is_none() {
             return Err(Error::invalid_argument(
                 "The text states neither a role nor a remote. Add the lines `Role: what the \
@@ -81,15 +89,15 @@ fn stated(
 fn statements(document: &Document<'_>) -> Vec<Statement> {
     let statement = |line, label: &str, value: &str| Statement {
         line,
-        label: label.chars().filter(|it| it.is_alphabetic()).flat_map(char::to_lowercase).collect(),
+        label: letters(label),
         value: undecorated(value).to_owned(),
     };
     let mut all: Vec<_> =
         document.fields.iter().map(|(key, value)| statement(0, key, value)).collect();
-    let mut is_code = false;
-    for (index, &(number, line)) in document.body.iter().enumerate() {
+    let (body, mut is_code) = (uncommented(&document.body), false);
+    for (index, &(number, line)) in body.iter().enumerate() {
         let line = line.trim();
-        let below = || document.body[index + 1..].iter().map(|(_, line)| line.trim());
+        let below = || body[index + 1..].iter().map(|(_, line)| line.trim());
         is_code ^= is_fence(line);
         if is_code {
             continue;
@@ -103,11 +111,14 @@ fn statements(document: &Document<'_>) -> Vec<Statement> {
         let (label, value) = line.split_once([':', '：']).unwrap_or((line, ""));
         let is_heading = line.starts_with('#') || below().next().is_some_and(is_rule);
         let mut found = statement(number, label, value);
-        let is_known = [ROLE, REMOTE, REPOSITORY].concat().contains(&found.label.as_str());
-        if is_known && found.value.is_empty() && (is_heading || label != line) {
+        if is_known(label) && found.value.is_empty() && (is_heading || label != line) {
             let is_text = |line: &&str| !line.is_empty() && !is_fence(line) && !is_rule(line);
             let start = below().skip_while(|line| !is_text(line));
-            let paragraph = start.take_while(|line| is_text(line) && !line.starts_with('#'));
+            let is_other = |line: &str| {
+                line.starts_with('#')
+                    || line.split_once([':', '：']).is_some_and(|it| is_known(it.0))
+            };
+            let paragraph = start.take_while(|line| is_text(line) && !is_other(line));
             let limited = paragraph.take(PARAGRAPH_LINES_MAX);
             found.value = undecorated(&limited.collect::<Vec<_>>().join(" ")).to_owned();
         }
@@ -116,8 +127,27 @@ fn statements(document: &Document<'_>) -> Vec<Statement> {
     all
 }
 
-fn is_fence(line: &str) -> bool {
-    line.starts_with("```") || line.starts_with("~~~")
+fn letters(label: &str) -> String {
+    label.chars().filter(|it| it.is_alphabetic()).flat_map(char::to_lowercase).collect()
+}
+
+fn is_known(label: &str) -> bool {
+    [ROLE, REMOTE, REPOSITORY, ORIGIN].concat().contains(&letters(label).as_str())
+}
+
+/// Each line up to where an HTML comment opens, as templates have them.
+fn uncommented<'a>(lines: &[(usize, &'a str)]) -> Vec<(usize, &'a str)> {
+    let mut is_open = false;
+    let shown = |&(number, line): &(usize, &'a str)| {
+        let (before, comment) = match line.split_once("<!--") {
+            _ if is_open => ("", Some(line)),
+            Some((before, comment)) => (before, Some(comment)),
+            None => (line, None),
+        };
+        is_open = comment.is_some_and(|it| !it.contains("-->"));
+        (number, before)
+    };
+    lines.iter().map(shown).collect()
 }
 
 /// What underlines a heading, or a table's headings.
@@ -126,7 +156,20 @@ fn is_rule(line: &str) -> bool {
 }
 
 fn undecorated(value: &str) -> &str {
-    value.trim_matches(|it: char| it.is_whitespace() || "*`\"“”".contains(it))
+    let value = value.trim_matches(|it: char| it.is_whitespace() || it == '*');
+    let inside = |(open, close): (char, char)| {
+        value.strip_prefix(open)?.strip_suffix(close).filter(|it| !it.contains(close))
+    };
+    [('`', '`'), ('"', '"'), ('“', '”')].into_iter().find_map(inside).unwrap_or(value)
+}
+
+/// Every member reads a role, so a URL in it loses its password too.
+fn role(value: &str) -> String {
+    let safe = |word: &str| match word.contains("://") {
+        true => without_credentials(word),
+        false => word.to_owned(),
+    };
+    one_line(&value.split_whitespace().map(safe).collect::<Vec<_>>().join(" "), usize::MAX)
 }
 
 /// The address in a value such as `<https://…>`, `[name](https://…)` or `git@host:a/b (main)`.
@@ -174,6 +217,9 @@ mod tests {
             "## Role\n\nThe web\nshop\n\nMore.\n## Remote\n```\nURL\n```\n",
             "Role\n====\nThe web shop\n\nRemote: URL.\n```yaml\nrole: an example\n```\n",
             "Role: The web shop\nRemote: URL\nOrigin: https://git.example/team/shop\n",
+            "## Role\nThe web shop\nRemote: URL\n",
+            "Role: The web shop\nRepository: URL\n## Origin\nForked from https://git.example/a/b\n",
+            "<!-- Role: fill this in -->\n<!--\nRole: a\n-->\nRole: \"The web shop\" <!-- b -->\nOrigin: URL",
         ] {
             let text = text.replace("URL", URL);
             for saved in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
@@ -188,6 +234,7 @@ mod tests {
             ("# Shop\n\nWe sell things.", "neither a role nor a remote"),
             ("Remote: a.b/c\n\u{1b}[1mRole: a", "Line 2"),
             ("Role: a\n\nRole: b", "Lines 1 and 3"),
+            ("Role: a\nRepo: a.b/c\nRepository: a.b/d", "Lines 2 and 3"),
             ("Role: a\nRemote: to be decided", "not a git address"),
         ] {
             let refusal = ProjectFile::read(text).unwrap_err();
@@ -200,8 +247,10 @@ mod tests {
 
         #[test]
         fn a_password_is_never_kept(user in "[a-z]{0,4}", password in "S[a-z@/:]{0,9}") {
-            let text = format!("Remote: https://{user}:{password}@git.example/a.git?key=S");
-            let remote = ProjectFile::read(&text).unwrap().remote;
+                        let url = format!("https://{user}:{password}@git.example/a.git?key=S");
+            let text = format!("Remote: {url}\nRole: `a` is at {url}");
+            let ProjectFile { remote, role } = ProjectFile::read(&text).unwrap();
+            prop_assert_eq!(role.as_deref(), Some("`a` is at https://git.example/a.git"));
             prop_assert_eq!(remote.as_deref(), Some("https://git.example/a.git"));
         }
     }

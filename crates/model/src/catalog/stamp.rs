@@ -4,6 +4,7 @@
 
 use std::fmt::Write;
 
+use super::document::is_fence;
 use super::{ItemName, normalized, sha256};
 use crate::{Error, Result};
 
@@ -45,7 +46,21 @@ impl Stamp {
 
     /// A file's stamp, and every other byte of it. People add text below the stamp too.
     pub fn take_off(file: &str) -> Result<(Option<Self>, String)> {
-        let Some(start) = file.rfind(&format!("\n{OPENING}")) else {
+        let (mut starts, mut example, mut at) = (Vec::new(), None, 0);
+        for line in file.split_inclusive('\n') {
+            // A stamp in a code block is an example, but only if the block ends.
+            match example {
+                Some(count) if is_fence(line) => {
+                    starts.truncate(count);
+                    example = None;
+                }
+                None if is_fence(line) => example = Some(starts.len()),
+                _ if at > 0 && line.starts_with(OPENING) => starts.push(at - 1),
+                _ => {}
+            }
+            at += line.len();
+        }
+        let Some(start) = starts.pop() else {
             return Ok((None, file.to_owned()));
         };
         let (above, rest) = (&file[..start], &file[start + 1 + OPENING.len()..]);
@@ -114,6 +129,14 @@ mod tests {
                 prop_assert!(!stamp.is_of(&rest) && rest.ends_with('b'));
             }
         }
+    }
+
+    #[test]
+    fn a_stamp_in_a_code_block_is_text() {
+        let text = format!("Like this:\n```\n{OPENING}… -->\n```\n```\nnever closed");
+        assert_eq!(Stamp::take_off(&text), Ok((None, text.clone())));
+        let stamp = stamp(&text, None);
+        assert_eq!(Stamp::take_off(&stamp.put_on(&text)), Ok((Some(stamp), text)));
     }
 
     #[test]

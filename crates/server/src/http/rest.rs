@@ -11,7 +11,7 @@ use http::request::Parts;
 use hubbub_bus::Caller;
 use hubbub_model::ops::{CheckMessages, Operation, SendMessage};
 use hubbub_model::schema::Object;
-use hubbub_model::{Error, PROCESS_HEADER, REQUEST_HEADER, Result};
+use hubbub_model::{Error, PROCESS_HEADER, REQUEST_HEADER, Result, SEAT_HEADER};
 
 use super::reply::{self, Refusal};
 use super::{Shared, request};
@@ -72,6 +72,7 @@ pub async fn authenticate(
     let mut connection = request::defaults(head, other_parameter)?;
     connection.request = header(head, REQUEST_HEADER)?;
     connection.process = header(head, PROCESS_HEADER)?;
+    connection.seat = header(head, SEAT_HEADER)?.map(Box::new);
     // Behind a stdio front end there is a model.
     connection.may_be_human = connection.process.is_none();
     shared.bus.authenticate(token, connection).await

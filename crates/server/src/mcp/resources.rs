@@ -127,6 +127,10 @@ impl<B: Backend> Resources<'_, B> {
                         JSON,
                     ),
                 ]);
+                page.extend(self.overrides(name).await?.iter().map(|path| {
+                    let about = "In this project, follow this in place of the catalog's item.";
+                    resource(path, path, about, MARKDOWN)
+                }));
             }
             if let Some(next) = found.more.next_cursor {
                 return Ok((page, Some(format!("{IN_PROJECTS}{next}"))));
@@ -183,7 +187,24 @@ impl<B: Backend> Resources<'_, B> {
         let found = self.items(SystemList::default()).await?;
         let rest = if found.more.truncated { "\nThere are more: list the resources." } else { "" };
         let digest = found.digest.unwrap_or_default();
-        Ok(format!("Read one at hubbub://catalog/KIND/NAME.\n{digest}{rest}\n"))
+        let mut index = format!("Read one at hubbub://catalog/KIND/NAME.\n{digest}{rest}\n");
+        let projects = self.ask(ProjectList { limit: None, cursor: None }, None).await?.projects;
+        for name in projects.iter().map(|it| &it.project) {
+            for path in self.overrides(name).await? {
+                index += &format!("In the project {name}, read hubbub://{path} instead.\n");
+            }
+        }
+        Ok(index)
+    }
+
+    /// The paths of the items that a project has its own version of.
+    async fn overrides(&self, project: &Name) -> Result<Vec<String>> {
+        let found = match self.ask(OverrideList::default(), Some(project)).await {
+            Err(Error { code: Code::PermissionDenied, .. }) => return Ok(Vec::new()),
+            found => found?,
+        };
+        let live = found.overrides.iter().filter(|it| it.tombstone.is_none());
+        Ok(live.map(|it| format!("projects/{project}/catalog/{}", it.name)).collect())
     }
 
     /// The longest page, or a usual one where the operator has lowered the limit.

@@ -6,10 +6,26 @@ use hubbub_model::{AccountId, Error, Name, ProjectId, Result};
 
 use super::{Control, Project};
 
+const EARLIER_HANDLES_MAX: usize = 8;
+
 impl Project {
     /// The account's handle, unless that is simply its name.
     pub fn handle_of(&self, account: AccountId) -> Option<&Name> {
         self.handles.get(&account)
+    }
+
+    /// An agent that joined under one of these goes on saying it.
+    pub fn earlier_handles_of(&self, account: AccountId) -> &[Name] {
+        self.earlier_handles.get(&account).map_or(&[], Vec::as_slice)
+    }
+
+    fn give_handle(&mut self, account: AccountId, handle: Name) {
+        self.earlier_handles.values_mut().for_each(|names| names.retain(|it| *it != handle));
+        if let Some(old) = self.handles.insert(account, handle.clone()).filter(|it| *it != handle) {
+            let earlier = self.earlier_handles.entry(account).or_default();
+            earlier.push(old);
+            earlier.drain(..earlier.len().saturating_sub(EARLIER_HANDLES_MAX));
+        }
     }
 }
 
@@ -48,7 +64,9 @@ impl Control {
                 "The handle \"{handle}\" belongs to the member \"{holder}\". Choose another."
             )));
         }
-        self.projects.get_mut(id.0).map(|project| project.handles.insert(account, handle));
+        if let Some(project) = self.projects.get_mut(id.0) {
+            project.give_handle(account, handle);
+        }
         Ok(())
     }
 

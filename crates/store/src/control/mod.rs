@@ -69,6 +69,9 @@ pub struct Project {
     /// The declared handles, and those that former members had, which their records still bear.
     #[serde(default)]
     handles: BTreeMap<AccountId, Name>,
+    /// Handles that an account has given up and nobody has taken, oldest first.
+    #[serde(default)]
+    earlier_handles: BTreeMap<AccountId, Vec<Name>>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -1,7 +1,5 @@
 //! Making projects, and changing who their members are.
 
-use std::collections::BTreeMap;
-
 use hubbub_model::ops::{Member, MemberAdd, MemberRemove, ProjectInfo};
 use hubbub_model::suggest::listed;
 use hubbub_model::{AccountId, Error, Moment, Name, ProjectId, Result, Scope, TokenId};
@@ -88,9 +86,10 @@ impl Control {
         // In turn, which keeps the shards even.
         let shard = 1 + ((id.0 - 1) % u64::from(shards.max(1))) as u16;
         self.project_ids.insert(name.clone(), id);
-        let (retention, members, handles) = (None, BTreeMap::new(), BTreeMap::new());
-        self.projects
-            .insert(id.0, Project { name, shard, created_at, retention, members, handles });
+        let (retention, members, handles, earlier_handles) = Default::default();
+        let project =
+            Project { name, shard, created_at, retention, members, handles, earlier_handles };
+        self.projects.insert(id.0, project);
         self.admit(id, owner, true);
         id
     }

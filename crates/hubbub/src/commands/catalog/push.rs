@@ -14,6 +14,8 @@ use crate::commands::{Format, Session};
 use crate::terminal;
 
 const SKILL_FILE: &str = "SKILL.md";
+/// A folder's instructions for a harness. In lower case they are items like any other.
+const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -41,22 +43,30 @@ struct Pushed {
 pub async fn run(Push { folder, provenance, dry_run }: Push, format: Format) -> anyhow::Result<()> {
     let mut drafts = Vec::new();
     for (name, path) in files(&folder)? {
-        let content = Stamp::take_off(&read_text(&path)?)
-            .and_then(|(_, content)| catalog::describe(&content).map(|_| content))
+        let (stamp, content) = Stamp::take_off(&read_text(&path)?)
+            .and_then(|taken| catalog::describe(&taken.1).map(|_| taken))
             .with_context(|| format!("Nothing was published. {}", path.display()))?;
         let place = path.strip_prefix(&folder).unwrap_or(&path).display();
         let provenance = provenance.clone().unwrap_or(format!("hubbub catalog push of {place}"));
-        drafts.push(SystemPublish { name, content, provenance });
+        let stamp = stamp.filter(|it| it.item == name);
+        drafts.push((SystemPublish { name, content, provenance }, stamp));
     }
 
     let (session, mut pushed) = (Session::new()?, Vec::new());
     let known = all_items(&session).await?;
-    for draft in drafts {
-        let (name, latest) = (draft.name.clone(), known.iter().find(|it| it.name == draft.name));
-        let (version, state) = match latest {
-            Some(latest) if is_same(&session, latest, &draft.content).await? => {
-                (latest.version, if latest.tombstone.is_some() { "retired" } else { "unchanged" })
-            }
+    let mut plan = Vec::new();
+    for (draft, stamp) in drafts {
+        let latest = known.iter().find(|it| it.name == draft.name);
+        let left = match latest {
+            Some(latest) => reason_to_leave(&session, latest, stamp, &draft.content).await?,
+            None => None,
+        };
+        plan.push((draft, latest, left));
+    }
+    for (draft, latest, left) in plan {
+        let name = draft.name.clone();
+        let (version, state) = match latest.zip(left) {
+            Some((latest, state)) => (latest.version, state),
             _ if dry_run => (latest.map_or(0, |it| it.version) + 1, "changed"),
             _ => {
                 let published = session.call(draft).await;
@@ -68,6 +78,34 @@ pub async fn run(Push { folder, provenance, dry_run }: Push, format: Format) -> 
     format.print_list(("items", &pushed), ["ITEM", "VERSION", "STATE"], |it| {
         [it.name.to_string(), it.version.to_string(), it.state.to_owned()]
     })
+}
+
+/// Why a file is not published. One that was pulled must not undo later versions, or make one
+/// project's override everybody's.
+async fn reason_to_leave(
+    session: &Session,
+    latest: &ItemInfo,
+    stamp: Option<Stamp>,
+    content: &str,
+) -> anyhow::Result<Option<&'static str>> {
+    if is_same(session, latest, content).await? {
+        return Ok(Some(if latest.tombstone.is_some() { "retired" } else { "unchanged" }));
+    }
+    let Some(stamp) = stamp else { return Ok(None) };
+    let (state, origin) = match stamp.revision {
+        Some(_) => ("overridden", "a project's override".to_owned()),
+        None if stamp.version < latest.version => ("stale", format!("version {}", stamp.version)),
+        None => return Ok(None),
+    };
+    if stamp.is_of(content) {
+        return Ok(Some(state));
+    }
+    Err(Error::conflict(format!(
+        "Nothing was published. The file of {} is an edit of {origin}, and canon is at version {}. \
+         To replace canon with it, delete the line of its stamp.",
+        latest.name, latest.version
+    ))
+    .into())
 }
 
 /// A checkout with other line ends is no change, and nor is what `pull` adds.
@@ -129,9 +167,10 @@ fn add_items(folder: &Path, kind: Option<ItemKind>, found: &mut Vec<Found>) -> a
         let is = |part: Option<&std::ffi::OsStr>, word| {
             part.is_some_and(|it| it.eq_ignore_ascii_case(word))
         };
+        let is_for_harness = INSTRUCTION_FILES.iter().any(|name| path.ends_with(name));
         match (if path.is_dir() { skill_in(&path)? } else { None }, kind) {
             (Some(file), _) => found.push((kind.unwrap_or(ItemKind::Skills), path, file)),
-            (None, Some(_)) if is(path.file_stem(), "README") => {}
+            (None, Some(_)) if is(path.file_stem(), "README") || is_for_harness => {}
             (None, Some(kind)) if path.is_file() && is(path.extension(), "md") => {
                 found.push((kind, path.with_extension(""), path));
             }

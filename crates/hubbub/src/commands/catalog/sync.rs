@@ -36,7 +36,7 @@ enum State {
     Missing,
     /// As `Stale`, where nothing is in force.
     Retired,
-    /// A symbolic link leads out of the tree.
+    /// A symbolic link leads out of the tree, or a file is in the way.
     Blocked,
 }
 
@@ -206,7 +206,8 @@ pub async fn pull(tree: InTree, format: Format) -> anyhow::Result<()> {
     }
     first(State::Blocked).map_or(Ok(()), |path| {
         let why = format!(
-            "{path} was not written: a symbolic link leads out of the working tree, or nowhere."
+            "{path} was not written: a symbolic link leads out of the working tree or nowhere, or \
+             a file is where a folder must be."
         );
         Err(Error::conflict(why).into())
     })

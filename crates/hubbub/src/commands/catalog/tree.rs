@@ -22,13 +22,14 @@ pub fn places(name: &ItemName) -> Vec<String> {
 pub struct Inside(PathBuf);
 
 impl Inside {
-    /// `None` if a symbolic link leads out of `root`, which is canonical, or to nothing.
+    /// `None` if a symbolic link leads out of `root`, which is canonical, or to nothing, or if a
+    /// file is where a folder must be.
     pub fn find(root: &Path, place: &str) -> Option<Self> {
         let path = root.join(place);
         let existing = path.ancestors().find(|start| start.symlink_metadata().is_ok())?;
         let mut real = existing.canonicalize().ok()?;
         real.extend(path.strip_prefix(existing).ok()?);
-        real.starts_with(root).then_some(Self(real))
+        (real.starts_with(root) && (existing == path || existing.is_dir())).then_some(Self(real))
     }
 
     pub fn path(&self) -> &Path {

@@ -14,8 +14,6 @@ use serde::Serialize;
 
 use crate::commands::{AsAgent, Format, InProject};
 
-const ADD_AGAIN: &str = "Run `hubbub mcp add all`.";
-
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Status {
@@ -36,13 +34,16 @@ struct Report {
     checks: Vec<Check>,
     /// The agents' credentials, if they work.
     agents: Option<Credentials>,
+    /// The advice that renews the agents' access.
+    again: String,
 }
 
 pub async fn run(format: Format) -> anyhow::Result<()> {
     let (machine, mut report) = (Machine::here()?, Report::default());
     let found: Vec<_> = Harness::all().map(|it| (it, install::inspect(&machine, it))).collect();
-    let has_agents = found.iter().flat_map(|(_, scopes)| scopes).any(|(_, it)| it.is_ok());
-    if let Err(error) = report.connection(has_agents).await {
+    let first = found.iter().flat_map(|(_, scopes)| scopes).find_map(|(_, it)| it.as_ref().ok());
+    report.again = first.map_or("Run `hubbub mcp add all`.", |it| &it.again).to_owned();
+    if let Err(error) = report.connection(first.is_some()).await {
         report.add(Status::Problem, "settings", error);
     }
     for (harness, scopes) in found {
@@ -104,7 +105,7 @@ impl Report {
         {
             let apart =
                 format!("They were set up for {}, and you use {}.", setup.url, person.nodes);
-            self.add(Status::Problem, "agents", format!("{apart} {ADD_AGAIN}"));
+            self.add(Status::Problem, "agents", format!("{apart} {}", self.again));
         }
         Ok(())
     }
@@ -145,13 +146,19 @@ impl Report {
     }
 
     async fn agents(&mut self, agents: Credentials) {
+        let again = &self.again;
         let (status, detail) = match access::identity(&agents, &Common::default()).await {
             Err(error) if error.code == Code::Unauthenticated => {
-                (Status::Problem, format!("Their token is revoked or has expired. {ADD_AGAIN}"))
+                (Status::Problem, format!("Their token is revoked or has expired. {again}"))
             }
             Err(error) => (Status::Problem, error.message),
             Ok(identity) if identity.scopes.iter().any(access::is_persons) => {
-                (Status::Problem, format!("They use your own token. {ADD_AGAIN}"))
+                if std::env::var_os("HUBBUB_TOKEN").is_some() {
+                    (Status::Problem, format!("They use your own token. {again}"))
+                } else {
+                    self.agents = Some(agents);
+                    (Status::Ok, format!("{} (without human and admin)", identity.account))
+                }
             }
             Ok(identity) => {
                 self.agents = Some(agents);
@@ -162,13 +169,19 @@ impl Report {
     }
 
     async fn harness(&mut self, harness: Harness, installation: Installation) {
-        let Installation { file, transport, url, project, hooks, mut problems } = installation;
-        let again = format!("Run `hubbub mcp add {harness}`.");
+        let Installation { file, transport, url, project, hooks, mut problems, nodes, again } =
+            installation;
         if let Some(agents) = &self.agents {
             let is_ours =
                 |url: &String| agents.nodes.iter().any(|it| url.starts_with(&format!("{it}/")));
             if !url.iter().all(is_ours) {
                 problems.push(format!("Its URL is not that of {}. {again}", agents.nodes));
+            }
+            let are_ours =
+                |it: &str| it.parse().is_ok_and(|it: NodeUrls| it.are_among(&agents.nodes));
+            if !nodes.as_deref().is_none_or(are_ours) {
+                let (nodes, file) = (&agents.nodes, file.display());
+                problems.push(format!("Its HUBBUB_URL is not {nodes}. Take it out of {file}."));
             }
             let reached = async |project: String| {
                 let common = Common { project: Some(project.parse()?), ..Common::default() };
@@ -177,7 +190,7 @@ impl Report {
             if let Some(project) = project
                 && let Err(error) = reached(project).await
             {
-                problems.push(format!("{error} {again}"));
+                problems.push(format!("{error} Choose another with `hubbub mcp add --project`."));
             }
         }
         if problems.is_empty() {

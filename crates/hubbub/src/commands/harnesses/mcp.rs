@@ -101,7 +101,16 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
             let machine = Machine::here()?;
             let harnesses = chosen(&target.names, |it| machine.files(*it, target.scope).is_some())?;
             let plan = |harness| install::remove(&machine, harness, target.scope);
-            edit(&target, &harnesses, ("removed from", "not there"), plan, |_| {})
+            let advise = |harness| {
+                let found = install::inspect(&machine, harness);
+                if found.iter().any(|(scope, it)| *scope == target.scope && it.is_ok()) {
+                    terminal::note(
+                        "  The entry that it had before `add` is back. To take that out too, run \
+                         this again.",
+                    );
+                }
+            };
+            edit(&target, &harnesses, ("removed from", "not there"), plan, advise)
         }
         Command::Token => {
             let credentials = access::find().await?;
@@ -126,6 +135,7 @@ fn edit(
     let mut failures = Vec::new();
     for &harness in harnesses {
         let apply = |changes: Vec<Change>| {
+            changes.iter().try_for_each(Change::check)?;
             changes.iter().filter(|_| !target.dry_run).try_for_each(Change::apply).map(|()| changes)
         };
         let title = harness.title();
