@@ -64,14 +64,21 @@ fn a_wrong_setting_stops_serve_and_is_named() {
     let taken = taken.local_addr().unwrap().to_string();
     assert_mentions(&Shell::new().fails(&["serve", "--listen", &taken]), &[&taken, "--listen"]);
     for (variable, value, named) in [
-        ("HUBBUB_SEND_RATE", "many", "--send-rate"),
-        ("HUBBUB_PAGE_ROWS_MAX", "0", "--page-rows-max"),
-        ("HUBBUB_LOG", "loud", "HUBBUB_LOG"),
-        ("HUBBUB_BOOTSTRAP_SIZE", "3", "--seeds"),
-        ("HUBBUB_SEEDS", &taken, "HUBBUB_CLUSTER_SECRET"),
+        ("HUBBUB_SEND_RATE", "many", &["--send-rate", "HUBBUB_SEND_RATE", "whole number"][..]),
+        ("HUBBUB_PAGE_ROWS_MAX", "0", &["--page-rows-max", "HUBBUB_PAGE_ROWS_MAX", "from 1"]),
+        ("HUBBUB_LOG", "loud", &["--log", "HUBBUB_LOG", "warn"]),
+        ("HUBBUB_LOG_FORMAT", "xml", &["--log-format", "HUBBUB_LOG_FORMAT", "json"]),
+        ("HUBBUB_BEHIND_TLS_PROXY", "maybe", &["HUBBUB_BEHIND_TLS_PROXY", "true or false"]),
+        ("HUBBUB_METRICS_LISTEN", "9464", &["HUBBUB_METRICS_LISTEN", "127.0.0.1"]),
+        ("HUBBUB_METRICS_LISTEN", &taken, &["HUBBUB_METRICS_LISTEN", &taken]),
+        ("HUBBUB_DATA_DIR", "/dev/null/data", &["HUBBUB_DATA_DIR", "/dev/null/data"]),
+        ("HUBBUB_SEED", &taken, &["HUBBUB_SEED ", "not a setting", "HUBBUB_SEEDS"]),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", "4318", &["OTEL_EXPORTER_OTLP_ENDPOINT", "http://"]),
+        ("HUBBUB_BOOTSTRAP_SIZE", "3", &["--seeds"]),
+        ("HUBBUB_SEEDS", &taken, &["HUBBUB_CLUSTER_SECRET"]),
     ] {
         let shell = Shell::new().env("HUBBUB_CLUSTER_LISTEN", "127.0.0.1:0").env(variable, value);
-        assert_mentions(&shell.fails(&["serve", "--listen", "127.0.0.1:0"]), &[named]);
+        assert_mentions(&shell.fails(&["serve", "--listen", "127.0.0.1:0"]), named);
     }
 }
 

@@ -207,6 +207,8 @@ fn racing_harnesses_start_the_chosen_local_node_once() {
     assert!(get(&port.url()).is_err());
     assert_eq!(problems(shell), "");
 
+    // A harness's own telemetry settings are not the node's.
+    let shell = &shell.clone().env("OTEL_EXPORTER_OTLP_ENDPOINT", "not for hubbub");
     std::thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| {

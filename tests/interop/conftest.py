@@ -14,16 +14,17 @@ TOKEN = "the-admin-token-of-a-test"
 
 @pytest.fixture
 def start_node(tmp_path):
-    """Takes options of `serve`, and gives the URL of a node that is ready."""
+    """Takes options and variables of `serve`, and gives the URL of a node that is ready."""
     with ExitStack() as stack:
 
-        def start(*options):
+        def start(*options, **variables):
             node = subprocess.Popen(
                 [BINARY, "serve", "--listen", "127.0.0.1:0", "--log=error", *options],
                 env={
                     "HOME": str(tmp_path),
                     "HUBBUB_ADMIN_TOKEN": TOKEN,
                     "HUBBUB_EMBEDDING_MODEL": "none",
+                    **variables,
                 },
                 stderr=subprocess.PIPE,
                 text=True,

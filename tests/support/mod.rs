@@ -3,14 +3,17 @@
 //! Each test owns its processes, ports and folders. They go when it ends, and the logs are shown
 //! if it failed.
 
+mod authority;
 mod caller;
 mod cluster;
+mod collector;
 mod disk;
 mod events;
 mod network;
 mod node;
 mod port;
 mod process;
+mod scrape;
 mod shell;
 mod stdio;
 
@@ -18,13 +21,16 @@ use std::time::{Duration, Instant};
 
 pub use serde_json::{Value, json};
 
+pub use self::authority::*;
 pub use self::caller::*;
 pub use self::cluster::*;
+pub use self::collector::*;
 pub use self::disk::*;
 pub use self::network::*;
 pub use self::node::*;
 pub use self::port::*;
 pub use self::process::*;
+pub use self::scrape::*;
 pub use self::shell::*;
 pub use self::stdio::*;
 

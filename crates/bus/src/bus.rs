@@ -20,8 +20,8 @@ use crate::leader::{Leader, Sites};
 use crate::node::Node;
 use crate::replicas::Replicas;
 use crate::{
-    Caller, ClusterOptions, Download, FileAccess, Options, Perform, StartError, admin_token,
-    backup, upkeep,
+    Caller, ClusterOptions, Download, FileAccess, Options, Perform, StartError, Telemetry,
+    admin_token, backup, metrics, upkeep,
 };
 
 const READY_POLL: Duration = Duration::from_millis(20);
@@ -59,6 +59,7 @@ impl Bus {
         let stop_on_drop = node.stopping.clone().drop_guard();
         let leader = Leader::start(node.clone(), sites).await.map_err(failed)?;
         node.cluster.serve(Arc::downgrade(&leader) as Weak<dyn Handler>);
+        metrics::observe(&leader, &data_dir);
 
         let tasks = TaskTracker::new();
 
@@ -94,13 +95,18 @@ impl Bus {
         &self.0.node.limits
     }
 
+    pub fn telemetry(&self) -> &Telemetry {
+        &self.0.node.telemetry
+    }
+
     pub fn node_name(&self) -> &str {
         self.0.node.cluster.node_name()
     }
 
     /// Finds whose token this is. Each call checks it again, so a [`Caller`] may be kept.
     pub async fn authenticate(&self, token: &str, connection: Connection) -> Result<Caller> {
-        self.0.node.authenticate(token, connection).await
+        let caller = self.0.node.authenticate(token, connection).await;
+        caller.inspect_err(|error| self.telemetry().count_refusal(error.code))
     }
 
     /// Performs an operation. Dropping the future ends a wait, but may not stop a write.

@@ -71,6 +71,11 @@ impl Caller {
         Self { connection, ..self.clone() }
     }
 
+    /// Where its request is in a trace.
+    pub fn trace(&self) -> Option<hubbub_model::TraceContext> {
+        self.connection.trace
+    }
+
     /// The project that the call names, by its arguments or else by its connection.
     pub(crate) fn project<'a>(&'a self, common: &'a Common) -> Result<Option<&'a Name>> {
         let Connection { project, agent, .. } = &self.connection;

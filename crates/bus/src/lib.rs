@@ -18,6 +18,7 @@ mod front;
 mod hosted;
 mod leader;
 mod memory;
+mod metrics;
 mod node;
 mod options;
 mod replicas;
@@ -33,6 +34,7 @@ pub use bus::Bus;
 pub use caller::Caller;
 pub use front::{Download, FileAccess, Perform};
 pub use hubbub_cluster::{Options as ClusterOptions, Peering, StartError};
+pub use hubbub_telemetry::Telemetry;
 pub use memory::{ModelOptions, ModelSource};
 pub use options::Options;
 

@@ -9,10 +9,11 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
 use tokio_util::sync::CancellationToken;
 
-use crate::Options;
 use crate::blobs::Drafts;
 use crate::memory::Embedder;
+use crate::metrics::Instruments;
 use crate::replicas::Replicas;
+use crate::{Options, Telemetry};
 
 /// With the 2 s for which a node stays fresh, this keeps a cut-off node's answer under 5 s.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -25,6 +26,8 @@ pub struct Node {
     pub index_on_demand: bool,
     pub embedder: Embedder,
     pub drafts: Drafts,
+    pub telemetry: Telemetry,
+    pub instruments: Instruments,
     /// One origin per group, so that a slow group does not hold back the others' floors.
     pub request_ids: Vec<Mutex<RequestIds>>,
     /// Set once the cluster has an admin, and this node has written its token file.
@@ -48,6 +51,8 @@ impl Node {
             index_on_demand: options.index_on_demand,
             embedder: Embedder::new(options.model.clone(), &options.data_dir),
             drafts: Drafts::default(),
+            telemetry: options.telemetry.clone(),
+            instruments: Instruments::new(&options.telemetry.meter()),
             request_ids,
             initialized,
             failure,

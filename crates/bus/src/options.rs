@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use hubbub_model::Limits;
 use hubbub_model::file::Cap;
 
-use crate::{ClusterOptions, ModelOptions};
+use crate::{ClusterOptions, ModelOptions, Telemetry};
 
 #[derive(Clone)]
 #[non_exhaustive]
@@ -24,6 +24,8 @@ pub struct Options {
     /// The admin's token, if this is the first start. Without it, one is minted into
     /// [`ADMIN_TOKEN_FILE`](crate::ADMIN_TOKEN_FILE).
     pub admin_token: Option<String>,
+    /// Where spans and metrics go.
+    pub telemetry: Telemetry,
 }
 
 impl Options {
@@ -37,6 +39,7 @@ impl Options {
             index_on_demand,
             model,
             admin_token,
+            telemetry: Telemetry::default(),
         }
     }
 }

@@ -8,7 +8,7 @@ use hubbub_cluster::{CallOptions, GroupId};
 use hubbub_model::file::FileId;
 use hubbub_model::ops::{CreateRoom, Join, Leave, Selection, SendMessage};
 use hubbub_model::{
-    AgentRef, Error, Name, PageSize, ProcessId, RequestId, RequestIds, Result, Seat,
+    AgentRef, Error, Name, PageSize, ProcessId, RequestId, RequestIds, Result, Seat, TraceContext,
 };
 use hubbub_store::blobs::BlobId;
 use hubbub_store::shard::{
@@ -127,6 +127,8 @@ pub struct Attempt {
     /// An earlier attempt may have been written, so this one must not be turned away as if new.
     pub is_retry: bool,
     pub wait_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<TraceContext>,
 }
 
 /// Holds a request id of this node's until its write is answered or given up.
@@ -176,12 +178,14 @@ impl Node {
         wait: Duration,
     ) -> Result<T> {
         let wait_until = (!wait.is_zero()).then(|| Instant::now() + wait);
+        let step = self.telemetry.forward(group, || !self.leads(group));
+        let trace = step.as_ref().map_or_else(hubbub_telemetry::current, |step| step.context());
         let was_sent = AtomicBool::new(false);
         let encode = || {
             let left = wait_until.map(|until| until - Instant::now()).unwrap_or_default();
             let wait_ms = left.as_micros().div_ceil(1000) as u64;
             let is_retry = was_sent.swap(true, Ordering::Relaxed);
-            codec::encode(&(Attempt { is_retry, wait_ms }, request))
+            codec::encode(&(Attempt { is_retry, wait_ms, trace }, request))
         };
         let options = CallOptions { writes, timeout: CALL_TIMEOUT, wait };
         let outcome =

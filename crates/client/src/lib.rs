@@ -13,6 +13,7 @@
 //! # }
 //! ```
 
+pub mod authority;
 mod client;
 mod credentials;
 pub mod local;
@@ -20,6 +21,7 @@ pub mod login;
 mod node;
 mod retry;
 pub mod setup;
+pub mod trace;
 mod transfer;
 mod url;
 

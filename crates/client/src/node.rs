@@ -7,8 +7,8 @@ use reqwest::{RequestBuilder, Response, StatusCode, redirect};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::NodeUrl;
 use crate::retry::{Failure, MARGIN};
+use crate::{NodeUrl, authority, trace};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -30,6 +30,8 @@ impl Node {
         if !url.is_https() {
             // Reading the system's roots would take longer than the rest of a command.
             http = http.tls_certs_only([]);
+        } else if let Some(authorities) = authority::of(&url)? {
+            http = http.tls_certs_only(authorities);
         }
         if url.is_loopback() {
             http = http.no_proxy();
@@ -102,7 +104,8 @@ impl Node {
 
     /// A successful reply, with its body still to be read.
     pub async fn begin(&self, request: RequestBuilder) -> Result<Response, Failure> {
-        let response = request.send().await.map_err(|error| self.broken(&error))?;
+        let response = trace::pass_on(request).send().await.map_err(|error| self.broken(&error))?;
+        trace::take_from(&response);
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -120,7 +123,12 @@ impl Node {
 
     fn broken(&self, error: &reqwest::Error) -> Failure {
         let (url, cause) = (&self.url, cause(error));
-        if error.is_connect() {
+        if error.is_connect() && cause.contains("certificate") {
+            Failure::Unreached(format!(
+                "Cannot trust {url}: {cause}. Use a name that its certificate has. If a private \
+                 authority signed it, name that one's PEM file in HUBBUB_CA_FILE."
+            ))
+        } else if error.is_connect() {
             Failure::Unreached(format!(
                 "No node answers at {url}: {cause}. Start one with `hubbub serve`, or name one \
                  with HUBBUB_URL or `hubbub login`."

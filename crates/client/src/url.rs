@@ -96,6 +96,12 @@ impl NodeUrls {
     pub fn are_among(&self, others: &Self) -> bool {
         self.iter().all(|url| others.0.contains(url))
     }
+
+    /// The way to a listener with TLS from its own machine.
+    pub fn secure(address: SocketAddr) -> Self {
+        let NodeUrl { base, loopback } = address.into();
+        Self(vec![NodeUrl { base: base.replacen("http", "https", 1), loopback }])
+    }
 }
 
 impl Default for NodeUrls {

@@ -14,7 +14,7 @@ use tokio_util::sync::DropGuard;
 
 use crate::{
     CallError, CallOptions, ChangeError, DataDir, Group, GroupId, Handler, Machine, NodeId,
-    Options, Standing, StartError, Status, Whereabouts, blocking,
+    Options, Standing, StartError, Status, Vitals, Whereabouts, blocking,
     healing::{first, keep_first},
     membership::reconciler,
     net::{Grpc, Secret, Transport},
@@ -141,6 +141,11 @@ impl Cluster {
     /// Asks every group's leader, and waits up to a second for them.
     pub async fn status(&self) -> Status {
         self.0.node.status().await
+    }
+
+    /// Asks no other node.
+    pub fn vitals(&self) -> Vitals {
+        self.0.node.vitals()
     }
 
     /// The newest [`Options::rules`] that every node has reached. It never falls: an older node is

@@ -41,6 +41,7 @@ mod simulation;
 mod status;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod vitals;
 mod wal;
 
 use std::fmt;
@@ -56,6 +57,7 @@ pub use options::{DEFAULT_PORT, Options, Peering};
 pub use raft::Group;
 pub use routing::CallOptions;
 pub use status::{GroupStatus, NodeStatus, Status};
+pub use vitals::{GroupVitals, Replication, Vitals};
 
 /// How many shard groups a cluster has.
 pub const SHARDS: u16 = 8;

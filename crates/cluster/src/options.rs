@@ -65,8 +65,9 @@ impl Options {
         })
     }
 
-    pub(crate) fn name(&self) -> String {
-        self.node_name.clone().unwrap_or_else(|| {
+    /// The name that a node with these options takes.
+    pub fn name(&self) -> String {
+        trimmed(self.node_name.clone()).unwrap_or_else(|| {
             let host = gethostname::gethostname().to_string_lossy().into_owned();
             match self.peering.as_ref().map(|peering| peering.listen.port()) {
                 Some(port) if port != DEFAULT_PORT => format!("{host}-{port}"),

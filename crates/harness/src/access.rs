@@ -160,7 +160,11 @@ pub async fn save(person: Credentials, local: Option<LocalNode>) -> Result<Setup
     setup.made_from = made_from;
     setup.made_beside = on_disk(local.as_ref()).await?.as_ref().map(mark);
     setup.local_data_dir = local.map(|node| node.data_dir);
-    off_thread(move || setup.save(&file).map_err(cannot("write", &file)).map(|()| setup)).await
+    let save = move || {
+        let saved = setup.save(&file).and_then(|()| hubbub_client::authority::remember(&setup.url));
+        saved.map_err(cannot("write", &file)).map(|()| setup)
+    };
+    off_thread(save).await
 }
 
 pub async fn read(file: &Path) -> Result<Option<Setup>> {

@@ -117,7 +117,7 @@ impl LocalNode {
         command.args(["serve", "--listen", &self.address(), "--data-dir"]).arg(&self.data_dir);
         // It must be the same node whichever harness happens to start it.
         for (name, _) in std::env::vars_os() {
-            if name.to_string_lossy().starts_with("HUBBUB_") {
+            if ["HUBBUB_", "OTEL_"].iter().any(|it| name.to_string_lossy().starts_with(it)) {
                 command.env_remove(name);
             }
         }

@@ -1,5 +1,6 @@
 //! The commands and their help. Each command's options are beside its code.
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
@@ -106,9 +107,26 @@ pub enum ClusterCommand {
 impl Cli {
     /// Parses the process's arguments, or exits with help or a usage error.
     pub fn read() -> Self {
-        let matches = without_blank_variables(Self::command()).get_matches();
+        let mut command = without_blank_variables(Self::command());
+        let matches = command.try_get_matches_from_mut(std::env::args_os());
+        let matches = matches.unwrap_or_else(|error| naming_the_variable(error, &command).exit());
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
+}
+
+/// clap names only the option, even if the wrong value came from its variable.
+fn naming_the_variable(mut error: clap::Error, command: &clap::Command) -> clap::Error {
+    let Some(ContextValue::String(shown)) = error.get(ContextKind::InvalidArg) else {
+        return error;
+    };
+    let long = shown.split(' ').next().and_then(|word| word.strip_prefix("--"));
+    let options = command.get_subcommands().flat_map(clap::Command::get_arguments);
+    let mut variables = options.filter(|it| it.get_long() == long).filter_map(Arg::get_env);
+    if let Some(variable) = variables.find(|name| std::env::var_os(name).is_some()) {
+        let both = format!("{shown} or {}", variable.display());
+        error.insert(ContextKind::InvalidArg, ContextValue::String(both));
+    }
+    error
 }
 
 /// Deployment templates write `NAME=` for a setting that is left out.

@@ -11,7 +11,11 @@ pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
         Err(error) if !error.is::<ReaderGone>() => error,
         _ => return ExitCode::SUCCESS,
     };
-    terminal::note(format!("error: {error:#}"));
+    if crate::logging::is_json() && tracing::enabled!(tracing::Level::ERROR) {
+        tracing::error!("{error:#}");
+    } else {
+        terminal::note(format!("error: {error:#}"));
+    }
     ExitCode::from(error.downcast_ref::<Error>().map_or(1, |error| match error.code {
         // 2 is also what clap gives for a wrong option.
         Code::InvalidArgument | Code::TooLarge => 2,

@@ -147,6 +147,10 @@ impl Node {
             .arg(&data_dir)
             .env(serve::CLUSTER_SECRET, secret.reveal())
             .env("HUBBUB_STDIO", "true")
+            // These fit one node, and three on loopback need none of them.
+            .env_remove("HUBBUB_METRICS_LISTEN")
+            .env_remove("HUBBUB_TLS_CERT")
+            .env_remove("HUBBUB_TLS_KEY")
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(log.with_context(|| format!("Cannot write {}", log_file.display()))?)

@@ -27,10 +27,12 @@ fn main() -> ExitCode {
     exit::report(start(Cli::read().command))
 }
 
-fn start(command: Command) -> anyhow::Result<()> {
-    let mut runtime = match &command {
+fn start(mut command: Command) -> anyhow::Result<()> {
+    let mut export = None;
+    let mut runtime = match &mut command {
         Command::Serve(settings) => {
-            logging::start("info", settings.log.as_deref())?;
+            logging::start("info", settings.log.as_deref(), settings.log_format)?;
+            export = Some(settings.start_export()?);
             // A core is left to the threads that sync the WAL and write sled.
             let cores = std::thread::available_parallelism()?.get();
             let mut runtime = Builder::new_multi_thread();
@@ -39,7 +41,11 @@ fn start(command: Command) -> anyhow::Result<()> {
         }
         Command::Harnesses(command) if command.is_hook() => Builder::new_current_thread(),
         _ => {
-            logging::start("warn", std::env::var("HUBBUB_LOG").ok().as_deref())?;
+            logging::start(
+                "warn",
+                std::env::var("HUBBUB_LOG").ok().as_deref(),
+                logging::Format::Text,
+            )?;
             Builder::new_current_thread()
         }
     };
@@ -47,6 +53,9 @@ fn start(command: Command) -> anyhow::Result<()> {
     let outcome = runtime.block_on(run(command));
     // A read of a terminal cannot be interrupted, so the exit does not wait for one.
     runtime.shutdown_background();
+    if let Some(export) = export {
+        export.finish();
+    }
     outcome
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use sha2::{Digest, Sha256};
 
-use crate::{AgentRef, Error, Name, Result, TokenId};
+use crate::{AgentRef, Error, Name, Result, TokenId, TraceContext};
 
 /// Carries a [`RequestId`].
 pub const REQUEST_HEADER: &str = "hubbub-request";
@@ -29,6 +29,8 @@ pub struct Connection {
     pub origin: Option<String>,
     /// Set by a client that retries a write by itself.
     pub request: Option<RequestId>,
+    /// From the request's `traceparent` header.
+    pub trace: Option<TraceContext>,
 }
 
 /// Where an agent works: a machine and a working tree.

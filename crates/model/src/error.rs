@@ -46,6 +46,12 @@ macro_rules! constructors {
     ($($(#[$doc:meta])* $function:ident => $code:ident,)*) => {
         impl Code {
             pub const ALL: &[Self] = &[$(Self::$code,)*];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$code => stringify!($function),)*
+                }
+            }
         }
 
         impl Error {

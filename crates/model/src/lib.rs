@@ -23,6 +23,7 @@ pub mod suggest;
 pub mod task;
 pub mod thread;
 mod time;
+mod trace;
 
 pub use connection::{
     Connection, PROCESS_HEADER, ProcessId, REQUEST_HEADER, RequestId, RequestIds, Seat,
@@ -37,6 +38,7 @@ pub use page::{PageBuilder, PageSize, fitting_bytes, json_bytes};
 pub use row::Row;
 pub use scope::{Scope, Scopes};
 pub use time::{Moment, parse_age};
+pub use trace::{TRACEPARENT, TraceContext};
 
 /// Property tests draw from a fixed seed, so that a failure is the same on every machine.
 #[cfg(test)]

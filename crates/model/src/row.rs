@@ -6,7 +6,7 @@ use serde_with::skip_serializing_none;
 
 use crate::ops::{CheckMessages, FileInfo, Page};
 use crate::task::Act;
-use crate::{Moment, Name};
+use crate::{Moment, Name, TraceContext};
 
 #[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +39,8 @@ pub struct Row {
     /// Read one with file_read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<FileInfo>,
+    #[schemars(with = "Option<String>")]
+    pub traceparent: Option<TraceContext>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub body: String,
     /// In a search, the part of the body that matches, in its place.
@@ -76,6 +78,7 @@ impl Row {
             refs,
             tags,
             files,
+            traceparent: None,
             body,
             snippet,
             redacted,

@@ -9,4 +9,4 @@ pub mod mcp;
 mod reference;
 pub mod table;
 
-pub use self::http::{HttpOptions, router, serve, serve_unready};
+pub use self::http::{HttpOptions, Tls, router, serve, serve_metrics, serve_unready};

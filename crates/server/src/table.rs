@@ -6,9 +6,9 @@ use futures::future::BoxFuture;
 use hubbub_bus::{Bus, Caller, Perform};
 use hubbub_model::schema::{self, Object};
 use hubbub_model::suggest::{listed, near, quoted};
-use hubbub_model::{Error, Result, Scope, arguments, ops};
+use hubbub_model::{Error, Result, Scope, TraceContext, arguments, ops};
+use hubbub_telemetry::{Arrival, McpRequest, describe};
 use serde_json::value::RawValue;
-use tracing::Instrument;
 
 use crate::mcp::Toolset;
 
@@ -168,6 +168,9 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
 /// A result as JSON text. It is serialized once, and copied into whichever reply carries it.
 pub type Json = Box<RawValue>;
 
+/// How a call ended, and its place in a trace if it has one.
+pub type Traced<T> = (Result<T>, Option<TraceContext>);
+
 type Handler = for<'a> fn(&'a Object, &'a Bus, &'a Caller, Object) -> BoxFuture<'a, Result<Json>>;
 
 pub struct Entry {
@@ -214,10 +217,27 @@ pub(crate) fn unwritable(error: serde_json::Error) -> Error {
 impl Entry {
     /// Runs the operation on arguments as a caller wrote them. Dropping the call cancels a wait.
     pub async fn call(&self, bus: &Bus, caller: &Caller, arguments: Object) -> Result<Json> {
-        let call = (self.handler)(&self.input_schema, bus, caller, arguments);
-        let outcome = call.instrument(tracing::debug_span!("call", tool = self.name)).await;
-        outcome
-            .inspect_err(|error| tracing::debug!(tool = self.name, code = ?error.code, "refused"))
+        let outcome = (self.handler)(&self.input_schema, bus, caller, arguments).await;
+        outcome.inspect_err(|error| {
+            tracing::debug!(tool = self.name, code = error.code.as_str(), "refused");
+        })
+    }
+
+    /// The same for a caller's own request, which is counted and traced.
+    pub async fn answer(
+        &self,
+        bus: &Bus,
+        caller: &Caller,
+        arguments: Object,
+        mcp: Option<McpRequest<'_>>,
+    ) -> Traced<Json> {
+        let call = async {
+            describe(|about| {
+                about.room = arguments.get("room").and_then(|it| it.as_str()?.parse().ok())
+            });
+            self.call(bus, caller, arguments).await
+        };
+        bus.telemetry().call(Arrival { tool: self.name, header: caller.trace(), mcp }, call).await
     }
 }
 

@@ -6,11 +6,13 @@ use hubbub_model::ops::{
     ProjectInfo, ProjectList, Projects, Revoked, TokenCreate, TokenInfo, TokenList, TokenRevoke,
     Tokens,
 };
-use hubbub_model::{CursorKind, Error, Limits, ProjectId, RequestId, Result, TokenId};
+use hubbub_model::suggest::listed;
+use hubbub_model::{Code, CursorKind, Error, Limits, ProjectId, RequestId, Result, TokenId};
 use hubbub_store::control::{Action, Command, TokenHash};
 use hubbub_store::{Control, IdempotencyKey};
 use serde::de::DeserializeOwned;
 
+use super::audit::Unanswered;
 use super::{Call, Perform};
 use crate::admin_token::secret_from;
 use crate::now;
@@ -28,10 +30,16 @@ impl Call<'_> {
     ) -> Result<T> {
         let (once, _in_flight) = self.node.once(GroupId::CONTROL, of_client, key);
         let request = Request::Control(once, Command::By(self.caller.token, action));
-        let outcome = self.node.write(GroupId::CONTROL, &request).await?;
-        // The write stands either way. This makes it hold at once for the caller's next call here.
-        let _ = self.node.catch_up().await;
-        Ok(outcome)
+        let mut unanswered = Unanswered(Some(self));
+        let outcome: Result<T> = self.node.write(GroupId::CONTROL, &request).await;
+        if outcome.is_ok() {
+            // The write stands either way. This makes it hold at once for the next call here.
+            let _ = self.node.catch_up().await;
+        }
+        if !outcome.as_ref().is_err_and(|error| error.code == Code::OutcomeUnknown) {
+            unanswered.0.take();
+        }
+        outcome
     }
 
     pub(super) async fn project_to_manage(&self) -> Result<ProjectId> {
@@ -60,7 +68,9 @@ impl Perform for ProjectCreate {
     async fn perform(self, call: Call<'_>) -> Result<ProjectInfo> {
         let key = call.key((), &self);
         let action = Action::CreateProject { name: self.slug, shards: SHARDS };
-        call.act(call.client_request(), key, action).await
+        let created: ProjectInfo = call.act(call.client_request(), key, action).await?;
+        audit!(call, project = %created.project, "a project was created");
+        Ok(created)
     }
 }
 
@@ -80,7 +90,11 @@ impl Perform for MemberAdd {
     async fn perform(self, call: Call<'_>) -> Result<Member> {
         let project = call.project_to_manage().await?;
         let key = call.key(project, &self);
-        call.act(call.client_request(), key, Action::AddMember(project, self)).await
+        let action = Action::AddMember(project, self);
+        let member: Member = call.act(call.client_request(), key, action).await?;
+        let Member { project, account, owner, .. } = &member;
+        audit!(call, %project, %account, owner, "a member was added");
+        Ok(member)
     }
 }
 
@@ -88,7 +102,10 @@ impl Perform for MemberRemove {
     async fn perform(self, call: Call<'_>) -> Result<Member> {
         let project = call.project_to_manage().await?;
         let key = call.key(project, &self);
-        call.act(call.client_request(), key, Action::RemoveMember(project, self)).await
+        let action = Action::RemoveMember(project, self);
+        let member: Member = call.act(call.client_request(), key, action).await?;
+        audit!(call, project = %member.project, account = %member.account, "a member was removed");
+        Ok(member)
     }
 }
 
@@ -112,6 +129,9 @@ impl Perform for TokenCreate {
         // A client's retry gets a new token: the first one's secret is kept nowhere.
         let info: TokenInfo =
             call.act(None, key, Action::CreateToken { hash, arguments: self }).await?;
+        let TokenInfo { id, account, scopes, projects, .. } = &info;
+        let (scopes, projects) = (listed(scopes), projects.as_ref().map(listed));
+        audit!(call, token_id = id, %account, scopes, projects, "a token was created");
         if key.is_some() {
             let is_ours = call.node.look_up(|control| control.authenticate(&hash, now()).map(drop));
             is_ours.await.map_err(|_| {
@@ -147,6 +167,9 @@ impl Perform for TokenRevoke {
                 "`id` is a token's id, such as t7, as `hubbub token list` shows.",
             )
         })?;
-        call.act(call.client_request(), call.key((), &self), Action::RevokeToken(id)).await
+        let (key, action) = (call.key((), &self), Action::RevokeToken(id));
+        let ended: Revoked = call.act(call.client_request(), key, action).await?;
+        ended.revoked.iter().for_each(|token_id| audit!(call, token_id, "a token was revoked"));
+        Ok(ended)
     }
 }

@@ -42,7 +42,10 @@ impl Perform for ProjectDelete {
         call.caller.scopes.require(Scope::Human)?;
         let project =
             call.granted(|grant| Ok(grant.project_to_manage(Some(&self.slug))?.0)).await?;
-        call.act(call.client_request(), call.key((), &self), Action::DeleteProject(project)).await
+        let (key, action) = (call.key((), &self), Action::DeleteProject(project));
+        let deleted: ProjectInfo = call.act(call.client_request(), key, action).await?;
+        audit!(call, project = %deleted.project, "a project was deleted");
+        Ok(deleted)
     }
 }
 

@@ -19,6 +19,6 @@ impl Perform for ReadAhead {
         Limits::check_label("after", self.after.as_deref())?;
         let size = call.node.limits.page_size(None, self.max_bytes)?;
         let ask = Ask::ReadAhead(self.after, size, call.caller.connection.process);
-        call.wait(call.target().await?, ask, self.wait_ms).await
+        call.receive(call.target().await?, (ask, self.wait_ms), |it: &Page| &it.messages).await
     }
 }

@@ -5,6 +5,7 @@ use hubbub_model::ops::{CheckMessages, Page, PullMessages, SendMessage, Sent};
 use hubbub_model::suggest::quoted;
 use hubbub_model::{CursorKind, CursorSeal, Error, Limits, Moment, Position, Result, task, thread};
 use hubbub_store::shard::{History, HistoryQuery, Labels, Since};
+use hubbub_telemetry::describe;
 
 use super::{Call, Perform};
 use crate::now;
@@ -35,7 +36,10 @@ impl Perform for SendMessage {
             path: None,
             ..self
         };
-        call.write_to(target, send, Ask::Send).await
+        describe(|about| about.act = send.act);
+        let sent: Sent = call.write_to(target, send, Ask::Send).await?;
+        describe(|about| about.learn_from(&sent));
+        Ok(sent)
     }
 }
 
@@ -55,7 +59,7 @@ impl Perform for PullMessages {
         let size = call.node.limits.page_size(self.limit, self.max_bytes)?;
         let cursor = self.cursor.filter(|cursor| cursor.len() <= Limits::LABEL_BYTES_MAX);
         let pull = Ask::Pull { cursor, size, process: call.caller.connection.process };
-        call.wait(call.target().await?, pull, self.wait_ms).await
+        call.receive(call.target().await?, (pull, self.wait_ms), |it: &Page| &it.messages).await
     }
 }
 
@@ -88,7 +92,11 @@ impl Perform for CheckMessages {
                     tag: self.tag.map(|tag| thread::tag("tag", &tag)).transpose()?,
                 };
                 let query = HistoryQuery { room: self.room, labels, since, last, size };
-                call.wait(target, Ask::History(query), self.wait_ms).await?
+                // A read that waits follows the rows as they come, as a stream of events does.
+                match (Ask::History(query), self.wait_ms) {
+                    (ask, None | Some(0)) => call.read(target, ask).await?,
+                    waiting => call.receive(target, waiting, |it: &History| &it.rows).await?,
+                }
             }
         };
         let next_cursor = seal.write(Position { seq: next_seq, count: 0 });

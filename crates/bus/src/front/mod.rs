@@ -1,5 +1,8 @@
 //! The first half of every call, on the node that the caller reached.
 
+#[macro_use]
+mod audit;
+
 mod accounts;
 mod agents;
 mod catalog;
@@ -23,15 +26,17 @@ use std::time::Duration;
 
 use hubbub_cluster::GroupId;
 use hubbub_model::ops::{Common, Join, Operation};
-use hubbub_model::{CursorKind, Name, ProjectId, RequestId, Result};
+use hubbub_model::{CursorKind, Name, ProjectId, RequestId, Result, Row};
 use hubbub_store::IdempotencyKey;
 use hubbub_store::control::{Grant, Project};
 use hubbub_store::shard::{ProjectRef, Role, Voice};
+use hubbub_telemetry::About;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::transfers::put;
 pub use self::transfers::{Download, FileAccess};
+use crate::leader::about;
 use crate::node::Node;
 use crate::request::{Ask, Once, Request};
 use crate::{Caller, now};
@@ -63,6 +68,10 @@ struct Target {
 
 impl Target {
     fn request(self, ask: Ask) -> Request {
+        hubbub_telemetry::describe(|call| {
+            About { project: call.project, agent: call.agent, .. } =
+                about(&self.project.name, &self.voice);
+        });
         Request::Shard(self.project, self.voice, ask)
     }
 }
@@ -145,6 +154,20 @@ impl Call<'_> {
             }
         }
         node.read(group, &request, Duration::ZERO).await
+    }
+
+    /// A wait for rows, which are traced as received.
+    async fn receive<T: DeserializeOwned>(
+        &self,
+        target: Target,
+        (ask, wait_ms): (Ask, Option<u64>),
+        rows: fn(&T) -> &[Row],
+    ) -> Result<T> {
+        let telemetry = &self.node.telemetry;
+        let reader = telemetry.is_tracing().then(|| about(&target.project.name, &target.voice));
+        let page = self.wait(target, ask, wait_ms).await?;
+        reader.inspect(|reader| telemetry.receive(reader, rows(&page)));
+        Ok(page)
     }
 
     /// How long the caller's access to the project lasts, if nobody ends it.

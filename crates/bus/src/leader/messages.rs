@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::actors::{Pull, Submission};
 use super::presence::{Wait, WaitKind};
 use super::{Served, Site};
-use crate::request::Once;
+use crate::request::{Attempt, Once};
 
 impl Site {
     /// Only the rate is decided here. Every other refusal comes from the log, so that a retry is
@@ -26,9 +26,11 @@ impl Site {
         voice: Voice,
         once: Once,
         arguments: SendMessage,
-        is_retry: bool,
+        Attempt { is_retry, trace, .. }: Attempt,
     ) -> Result<Bytes, Refusal> {
         let admitted = self.admit(arguments.body.len())?;
+        let append = self.begin_append(trace, &voice, &arguments);
+        let trace = append.as_ref().map(|append| append.context()).or(trace);
         let names_nobody = arguments.audience.is_empty()
             && arguments.assignee.is_none()
             && arguments.tags_add.is_empty();
@@ -42,11 +44,15 @@ impl Site {
             (room, project.speaker(&voice, Purpose::Send).unwrap_or_default())
         });
         let counts_for = (!is_retry).then_some((voice.account, agent));
-        let action = Action::Send { voice, arguments, members };
+        let action = Action::Send { voice, arguments, members, trace };
         let (reply, outcome) = oneshot::channel();
         let room = self.room(room.unwrap_or(RoomId::MAIN))?;
         room.send(Submission { once, action, counts_for, admitted, reply });
-        outcome.await.unwrap_or(Err(Refusal::Unknown))
+        let (outcome, commit) = outcome.await.unwrap_or((Err(Refusal::Unknown), None));
+        if let Some(mut append) = append {
+            self.end_append(&mut append, &outcome, commit);
+        }
+        outcome
     }
 
     /// The members whom a send may mean. One may have been added a moment ago.

@@ -16,6 +16,7 @@ mod search;
 mod setup;
 mod site;
 mod sites;
+mod spans;
 
 use std::io;
 use std::sync::Arc;
@@ -37,6 +38,7 @@ pub use self::memory::MemoryAsk;
 pub use self::setup::{SetupQuery, Standing};
 use self::site::Site;
 pub use self::sites::Sites;
+pub use self::spans::about;
 use crate::node::Node;
 use crate::request::{Ask, Attempt, Request};
 
@@ -44,7 +46,7 @@ use crate::request::{Ask, Attempt, Request};
 const LAST_COMMIT_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Leader {
-    node: Arc<Node>,
+    pub node: Arc<Node>,
     sites: Arc<Sites>,
     supervisor: ractor::ActorRef<Sweep>,
 }
@@ -75,7 +77,8 @@ type Answer = BoxFuture<'static, Result<Bytes, Refusal>>;
 
 impl Leader {
     pub async fn start(node: Arc<Node>, sites: Arc<Sites>) -> io::Result<Arc<Self>> {
-        let spawned = Actor::spawn(None, Supervisor, sites.clone()).await;
+        let supervisor = Supervisor { restarts: node.instruments.actor_restarts.clone() };
+        let spawned = Actor::spawn(None, supervisor, sites.clone()).await;
         let (supervisor, _) = spawned.map_err(io::Error::other)?;
         Ok(Arc::new(Self { node, sites, supervisor }))
     }
@@ -99,6 +102,25 @@ impl Leader {
             true => crate::now(),
             false => site.presence.of(agent).progress.last_call,
         })
+    }
+
+    pub fn open_pulls(&self) -> usize {
+        self.sites.all().iter().map(|site| site.presence.open_pulls()).sum()
+    }
+
+    /// The rows that wait for online agents and for offline ones, in the shards led here.
+    pub fn unread_rows(&self) -> (u64, u64) {
+        let (mut online, mut offline, sites) = (0, 0, self.sites.by_project());
+        for group in GroupId::shards().filter(|group| self.node.leads(*group)) {
+            for project in self.node.replicas.shard(group).state().live_projects() {
+                let site = sites.get(&project.reference().id);
+                let presence = |agent| site.map(|it| it.presence.of(agent)).unwrap_or_default();
+                for (unread, is_online) in project.backlogs(presence, crate::now()) {
+                    *(if is_online { &mut online } else { &mut offline }) += unread;
+                }
+            }
+        }
+        (online, offline)
     }
 
     fn site(&self, group: GroupId, project: ProjectRef) -> Arc<Site> {
@@ -173,7 +195,7 @@ impl Handler for Leader {
 fn serve(site: Arc<Site>, voice: Voice, ask: Ask, attempt: Attempt) -> Answer {
     let wait = Duration::from_millis(attempt.wait_ms);
     match ask {
-        Ask::Send(once, send) => Box::pin(site.send(voice, once, send, attempt.is_retry)),
+        Ask::Send(once, send) => Box::pin(site.send(voice, once, send, attempt)),
         Ask::Join { once, arguments, process, may_create_rooms } => {
             Box::pin(site.join(voice, once, arguments, process, may_create_rooms))
         }

@@ -151,6 +151,10 @@ impl Presences {
         self.0.lock().pulls.contains_key(&agent)
     }
 
+    pub fn open_pulls(&self) -> usize {
+        self.0.lock().pulls.values().sum()
+    }
+
     pub fn is_anyone_pulling(&self) -> bool {
         !self.0.lock().pulls.is_empty()
     }

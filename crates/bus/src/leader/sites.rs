@@ -26,6 +26,10 @@ impl Sites {
         self.0.lock().values().cloned().collect()
     }
 
+    pub(super) fn by_project(&self) -> HashMap<ProjectId, Arc<Site>> {
+        self.0.lock().clone()
+    }
+
     /// Passes on what a log entry just added. A follower has no sites, so it does nothing.
     pub fn announce(&self, notices: &[Notice]) {
         for notice in notices {

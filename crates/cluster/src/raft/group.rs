@@ -1,9 +1,17 @@
 //! This node's part in one Raft group. A node that holds no replica of it runs an empty instance.
 
-use std::{collections::BTreeSet, io, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use bytes::Bytes;
-use openraft::{Instant, ReadPolicy, async_runtime::WatchReceiver};
+use openraft::{Instant, LogIdOptionExt, ReadPolicy, async_runtime::WatchReceiver};
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, oneshot, watch};
@@ -39,6 +47,7 @@ pub struct Group {
     pub(crate) missed: Notify,
     pub(super) transfers: Transfers,
     leadership: watch::Sender<Option<u64>>,
+    elections_won: AtomicU64,
     proposer: Proposer,
     /// Asks for this node's copy to be deleted.
     pub(crate) unwanted: Notify,
@@ -95,6 +104,7 @@ impl Group {
             missed: Notify::new(),
             transfers: Transfers::default(),
             leadership: watch::Sender::default(),
+            elections_won: AtomicU64::new(0),
             proposer: Proposer::default(),
             unwanted: Notify::new(),
         })
@@ -147,6 +157,7 @@ impl Group {
                 .then_some(leader.term);
             if self.leadership.send_if_modified(|current| std::mem::replace(current, term) != term)
             {
+                self.elections_won.fetch_add(term.is_some().into(), Ordering::Relaxed);
                 tracing::debug!(group = %self.id, ?term, "leadership changed");
             }
             if vote.committed {
@@ -175,6 +186,22 @@ impl Group {
 
     pub(crate) async fn propose_topology(&self, topology: Topology) -> Result<(), Refusal> {
         proposer::write(&self.replica().raft, Proposal::Topology(topology.into())).await.map(drop)
+    }
+
+    pub(crate) fn elections_won(&self) -> u64 {
+        self.elections_won.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn queued(&self) -> usize {
+        self.proposer.queued()
+    }
+
+    /// How many entries each other member lacks. Only a leader knows.
+    pub(crate) fn lags(&self) -> Vec<(NodeId, u64)> {
+        let metrics = self.replica().raft.metrics().borrow_watched().clone();
+        let length = metrics.last_log_index.map_or(0, |index| index + 1);
+        let others = metrics.replication.into_iter().flatten().filter(|(id, _)| *id != metrics.id);
+        others.map(|(id, matched)| (id, length.saturating_sub(matched.next_index()))).collect()
     }
 
     /// The members as this node knows them. Only a leader knows who is caught up.

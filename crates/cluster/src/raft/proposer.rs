@@ -64,6 +64,10 @@ impl Proposer {
         done(Err(refusal));
     }
 
+    pub fn queued(&self) -> usize {
+        self.queue.lock().waiting.len()
+    }
+
     pub fn close(&self) {
         self.queue.lock().is_closed = true;
         self.refuse_waiting();

@@ -120,7 +120,7 @@ impl<'a, 'b> Life<'a, 'b> {
             News::Rows(page) => {
                 let is_first = !self.has_worked && self.offers.is_empty();
                 let introduction = if is_first { introduction(self.bridge) } else { String::new() };
-                self.dialect.push(&(introduction + &frame::rows(handle, &page)));
+                self.dialect.push(&[introduction, frame::rows(handle, &page)].concat());
                 if let Some(first) = page.messages.first() {
                     self.memory.streak.count(first.seq);
                 }

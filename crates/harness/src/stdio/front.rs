@@ -8,8 +8,8 @@ use std::time::Duration;
 use hubbub_client::Speaker;
 use hubbub_model::schema::Object;
 use hubbub_model::{Error, ProcessId, Result, arguments};
-use hubbub_server::mcp::{Backend, Toolsets};
-use hubbub_server::table::Entry;
+use hubbub_server::mcp::{Backend, Toolsets, parent_in};
+use hubbub_server::table::{Entry, Traced};
 use lru::LruCache;
 use parking_lot::Mutex;
 use rmcp::RoleServer;
@@ -73,14 +73,8 @@ impl Front {
         let new = || Arc::new(Conversation::new(link.clone(), link.bridge.unwrap_or(process)));
         self.0.conversations.lock().get_or_insert(process, new).clone()
     }
-}
 
-impl Backend for Front {
-    fn toolsets(&self) -> Toolsets {
-        self.0.toolsets
-    }
-
-    async fn call(
+    async fn answer(
         &self,
         entry: &'static Entry,
         arguments: Object,
@@ -105,6 +99,22 @@ impl Backend for Front {
             result = conversation.call(entry, arguments, context) => result,
             () = ended => cut_short("Stdin ended before the call did"),
         }
+    }
+}
+
+impl Backend for Front {
+    fn toolsets(&self) -> Toolsets {
+        self.0.toolsets
+    }
+
+    async fn call(
+        &self,
+        entry: &'static Entry,
+        arguments: Object,
+        context: &RequestContext<RoleServer>,
+    ) -> Traced<Value> {
+        let call = self.answer(entry, arguments, context);
+        hubbub_client::trace::within(parent_in(&context.meta), call).await
     }
 
     async fn look(&self, entry: &'static Entry, arguments: Object) -> Result<Value> {

@@ -35,6 +35,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let account = client.call(&Common::default(), &Whoami::default()).await?.account;
     let file = login::file()?;
     login::save(&file, credentials).with_context(|| format!("Cannot write {}", file.display()))?;
+    hubbub_client::authority::remember(&nodes).context("Cannot remember HUBBUB_CA_FILE")?;
     terminal::note(format!("Logged in to {nodes} as {account}. Saved in {}.", file.display()));
     Ok(())
 }

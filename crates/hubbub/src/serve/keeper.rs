@@ -36,7 +36,8 @@ pub async fn run(
             start(&options, stop).await
         };
         let (Some(bus), _) = tokio::try_join!(starting, stand_in)? else { break };
-        tracing::info!("node {} is listening on http://{address}", bus.node_name());
+        let scheme = if http.tls.is_some() { "https" } else { "http" };
+        tracing::info!("node {} is listening on {scheme}://{address}", bus.node_name());
         let (began, stop_http) = (Instant::now(), CancellationToken::new());
         let server = tokio::spawn(hubbub_server::serve(
             listener,
@@ -92,6 +93,9 @@ async fn start(options: &Options, stop: &CancellationToken) -> anyhow::Result<Op
             {
                 tracing::error!("waiting for room on the disk of {}", path.display());
                 stop.run_until_cancelled(tokio::time::sleep(FULL_DISK_PAUSE)).await;
+            }
+            Err(error @ StartError::Storage { .. }) => {
+                bail!("--data-dir (HUBBUB_DATA_DIR): {error}")
             }
             started => return Ok(Some(started?)),
         }

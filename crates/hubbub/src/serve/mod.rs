@@ -3,7 +3,11 @@
 mod keeper;
 mod model;
 mod settings;
+mod tls;
+mod values;
+mod variables;
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::time::Duration;
@@ -16,8 +20,8 @@ use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 pub use self::settings::{ADMIN_TOKEN, CLUSTER_SECRET, Settings, data_dir};
-use crate::signals;
 use crate::terminal::{self, shell_word};
+use crate::{logging, signals};
 
 /// How long `--stdio` leaves a harness's first request unread while the node gets ready.
 const STDIO_START_WAIT: Duration = Duration::from_secs(5);
@@ -26,27 +30,33 @@ const FILES_RESERVED: u64 = 1024;
 
 pub async fn run(settings: Settings) -> anyhow::Result<()> {
     let stop_requested = signals::stop_requested()?;
+    variables::check_names()?;
     let options = settings.bus_options()?;
     let data_dir = options.data_dir.clone();
-    let mut http_options = settings.http_options();
+    let mut http_options = settings.http_options().await?;
     http_options.connections_max = connections_allowed(http_options.connections_max)?;
-    let listener = TcpListener::bind(settings.listen).await.map_err(|error| {
-        anyhow!(
-            "Cannot listen on {}: {error}. If a node runs there, use it; else choose another \
-             address with --listen.",
-            settings.listen
-        )
-    })?;
-    let url = NodeUrls::from(listener.local_addr()?);
+    let listener = bind(settings.listen, "--listen (HUBBUB_LISTEN)").await?;
+    let address = listener.local_addr()?;
+    let url = if http_options.tls.is_some() { NodeUrls::secure(address) } else { address.into() };
 
     let (stop, ready) = (CancellationToken::new(), SetOnce::new());
+    if let Some(address) = settings.metrics_listen {
+        let listener = bind(address, "--metrics-listen (HUBBUB_METRICS_LISTEN)").await?;
+        tracing::info!("metrics are at http://{}/metrics", listener.local_addr()?);
+        let telemetry = options.telemetry.clone();
+        tokio::spawn(hubbub_server::serve_metrics(listener, telemetry, stop.clone()));
+    }
     let in_service = async {
         if settings.stdio {
             let _ = tokio::time::timeout(STDIO_START_WAIT, ready.wait()).await;
             return serve_stdio(url, data_dir).await;
         }
         ready.wait().await;
-        terminal::note(format!("hubbub is ready at {url}\n\n{}", next_steps(&url, &data_dir)));
+        if logging::is_json() {
+            tracing::info!("hubbub is ready at {url}");
+        } else {
+            terminal::note(format!("hubbub is ready at {url}\n\n{}", next_steps(&url, &data_dir)));
+        }
         std::future::pending().await
     };
     let mut node = pin!(keeper::run(listener, options, http_options, &ready, &stop));
@@ -58,6 +68,15 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     tracing::info!("stopping");
     stop.cancel();
     node.await.and(outcome)
+}
+
+async fn bind(address: SocketAddr, setting: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| {
+        anyhow!(
+            "Cannot listen on {address}: {error}. If a node runs there, use it; else choose \
+             another address with {setting}."
+        )
+    })
 }
 
 /// Raises the limit on open files for `wanted` connections, and tells how many it has room for.

@@ -1,16 +1,19 @@
 //! A node's settings. Each is an option and a variable, except secrets: an option would show in
 //! the list of processes.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{BoolishValueParser, RangedU64ValueParser};
-use hubbub_bus::{ClusterOptions, Options, Peering};
+use hubbub_bus::{ClusterOptions, Options, Peering, Telemetry};
 use hubbub_client::{DEFAULT_ADDRESS, Token, local};
 use hubbub_model::file::Cap;
 use hubbub_model::{Error, Limits, Result, parse_age};
 use hubbub_server::HttpOptions;
+use hubbub_telemetry::Export;
+
+use super::values::{address, positive, switch, timeout, whole};
+use crate::logging;
 
 pub const CLUSTER_SECRET: &str = "HUBBUB_CLUSTER_SECRET";
 pub const ADMIN_TOKEN: &str = "HUBBUB_ADMIN_TOKEN";
@@ -24,9 +27,13 @@ Secrets, from the environment only:
                           admin.token in the data folder.
   HUBBUB_CLUSTER_SECRET   The same on every node of a cluster. Needed with --seeds.
 
+Spans and metrics go to the collector in OTEL_EXPORTER_OTLP_ENDPOINT, if that is set. The other
+standard OTEL_* variables apply.
+
 Examples:
   hubbub serve
-  hubbub serve --listen 0.0.0.0:7801 --allowed-hosts bus.example
+  hubbub serve --listen 0.0.0.0:7801 --allowed-hosts bus.example \\
+      --tls-cert bus.crt --tls-key bus.key
   hubbub serve --advertise a.example:7802 --bootstrap-size 3 \\
       --seeds a.example:7802,b.example:7802,c.example:7802")]
 pub struct Settings {
@@ -38,7 +45,7 @@ pub struct Settings {
         default_value_t = DEFAULT_ADDRESS)]
     pub listen: SocketAddr,
     /// Also speak MCP on stdin and stdout, and stop when stdin ends
-    #[arg(long, env = "HUBBUB_STDIO", value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "HUBBUB_STDIO", value_parser = switch)]
     pub stdio: bool,
     /// The names by which clients reach this node, besides localhost and IP addresses, or *
     #[arg(long, env = "HUBBUB_ALLOWED_HOSTS", value_name = "HOST,..", value_delimiter = ',')]
@@ -46,9 +53,25 @@ pub struct Settings {
     /// A log level, and exceptions such as openraft=info [default: info]
     #[arg(long, env = "HUBBUB_LOG", value_name = "FILTER")]
     pub log: Option<String>,
+    /// How log lines are written
+    #[arg(
+        long,
+        env = "HUBBUB_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    pub log_format: logging::Format,
+    /// Also serve /metrics at this address, alone and with no token
+    #[arg(long, env = "HUBBUB_METRICS_LISTEN", value_name = "HOST:PORT", value_parser = address)]
+    pub metrics_listen: Option<SocketAddr>,
     /// Index rows only when someone searches. That saves work, and a first search waits
-    #[arg(long, env = "HUBBUB_INDEX_ON_DEMAND", value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "HUBBUB_INDEX_ON_DEMAND", value_parser = switch)]
     index_on_demand: bool,
+    #[arg(skip)]
+    telemetry: Telemetry,
+    #[command(flatten, next_help_heading = "TLS")]
+    tls: super::tls::TlsSettings,
     #[command(flatten, next_help_heading = "Memory")]
     model: super::model::ModelSettings,
     #[command(flatten, next_help_heading = "Cluster")]
@@ -82,14 +105,15 @@ struct ClusterSettings {
     #[arg(long, env = "HUBBUB_REPLACE_AFTER", value_name = "AGE", value_parser = parse_age)]
     replace_after: Option<Duration>,
     /// The log entries of a group between snapshots [default: 50000]
-    #[arg(long, env = "HUBBUB_SNAPSHOT_AFTER_ENTRIES", value_name = "N")]
-    snapshot_after_entries: Option<std::num::NonZeroU64>,
+    #[arg(long, env = "HUBBUB_SNAPSHOT_AFTER_ENTRIES", value_name = "N",
+        value_parser = whole(1..=u64::MAX))]
+    snapshot_after_entries: Option<u64>,
 }
 
 #[derive(clap::Args)]
 struct LimitSettings {
     /// Sends per agent per second, or 0 for no limit
-    #[arg(long, env = "HUBBUB_SEND_RATE", value_name = "N",
+    #[arg(long, env = "HUBBUB_SEND_RATE", value_name = "N", value_parser = whole(0..=u32::MAX),
         default_value_t = Limits::DEFAULT.send_rate)]
     send_rate: u32,
     /// The largest body of a row
@@ -109,7 +133,8 @@ struct LimitSettings {
         default_value_t = Limits::DEFAULT.inline_file_bytes_max)]
     inline_file_bytes_max: usize,
     /// The largest file
-    #[arg(long, env = "HUBBUB_FILE_BYTES_MAX", value_name = "BYTES", default_value_t = Limits::DEFAULT.file_bytes_max)]
+    #[arg(long, env = "HUBBUB_FILE_BYTES_MAX", value_name = "BYTES",
+        value_parser = whole(0..=usize::MAX), default_value_t = Limits::DEFAULT.file_bytes_max)]
     file_bytes_max: usize,
     /// Lower limits for some media types, such as image/*=10000000,video/*=0
     #[arg(long, env = "HUBBUB_FILE_CAPS", value_name = "TYPE=BYTES,..", value_delimiter = ',')]
@@ -138,7 +163,7 @@ struct LimitSettings {
     page_bytes_max: usize,
     /// The longest `wait_ms`. A longer one is lowered to this
     #[arg(long, env = "HUBBUB_WAIT_MS_MAX", value_name = "MS",
-        value_parser = clap::value_parser!(u64).range(1..=3_600_000),
+        value_parser = whole(1..=3_600_000_u64),
         default_value_t = Limits::DEFAULT.wait_ms_max)]
     wait_ms_max: u64,
     /// The most HTTP connections at once
@@ -149,22 +174,6 @@ struct LimitSettings {
     #[arg(long, env = "HUBBUB_READ_TIMEOUT_MS", value_name = "MS", value_parser = positive(),
         default_value_t = HttpOptions::default().read_timeout.as_millis() as usize)]
     read_timeout_ms: usize,
-}
-
-fn positive() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=u64::from(u32::MAX))
-}
-
-fn timeout(text: &str) -> Result<Duration> {
-    let too_short = || Error::invalid_argument("It must be at least 1s.");
-    Some(parse_age(text)?).filter(|age| age.as_secs() > 0).ok_or_else(too_short)
-}
-
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let found = text.trim().to_socket_addrs().map(|found| found.min_by_key(SocketAddr::is_ipv6));
-    found.ok().flatten().ok_or_else(|| {
-        "write HOST:PORT, with 127.0.0.1 for this machine alone or 0.0.0.0 for the network".into()
-    })
 }
 
 /// The items of a list that was typed with spaces or a last comma.
@@ -188,12 +197,20 @@ pub fn data_dir(chosen: Option<&PathBuf>) -> Result<PathBuf> {
 }
 
 impl Settings {
-    pub fn http_options(&self) -> HttpOptions {
-        HttpOptions {
+    /// Begins to export what the node will record. It blocks, so it comes before the runtime.
+    pub fn start_export(&mut self) -> Result<Export> {
+        let export = Export::from_environment(&self.cluster.options()?.name())?;
+        self.telemetry = export.telemetry();
+        Ok(export)
+    }
+
+    pub async fn http_options(&self) -> Result<HttpOptions> {
+        Ok(HttpOptions {
+            tls: self.tls.load(self.listen).await?,
             allowed_hosts: trimmed(&self.allowed_hosts),
             connections_max: self.limits.connections_max,
             read_timeout: Duration::from_millis(self.limits.read_timeout_ms as u64),
-        }
+        })
     }
 
     pub fn bus_options(&self) -> Result<Options> {
@@ -209,6 +226,7 @@ impl Settings {
         options.file_caps = self.limits.file_caps.clone();
         options.model = self.model.options();
         options.index_on_demand = self.index_on_demand;
+        options.telemetry = self.telemetry.clone();
         Ok(options)
     }
 }
@@ -229,7 +247,7 @@ impl ClusterSettings {
             zone,
             peering: Some(peering),
             replace_after: self.replace_after,
-            snapshot_after_entries: self.snapshot_after_entries.map(u64::from),
+            snapshot_after_entries: self.snapshot_after_entries,
             ..ClusterOptions::default()
         })
     }

@@ -7,20 +7,26 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::get;
 use axum::serve::Listener;
+use http::HeaderValue;
 use hubbub_bus::Bus;
 use hubbub_model::Error;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tower::Service as _;
 
 use super::reply::Refusal;
-use super::{HttpOptions, health, router};
+use super::request::SCHEME_HEADER;
+use super::{HttpOptions, Tls, health, router};
 
+/// The first byte of every TLS connection.
+const TLS_HANDSHAKE: u8 = 22;
 const HEADER_BYTES_MAX: usize = 64 << 10;
 /// Past the limit, this many connections at a time are told why. Any more are just closed.
 const TURNED_AWAY_MAX: usize = 64;
@@ -50,15 +56,19 @@ pub async fn serve_unready(
     serve_routes(listener, routes, options, stop).await
 }
 
-async fn serve_routes(
+pub(super) async fn serve_routes(
     mut listener: TcpListener,
     routes: Router,
     options: HttpOptions,
     stop: CancellationToken,
 ) -> io::Result<()> {
-    let service = Service::new(routes, options.read_timeout);
-    let mut refusal = Service::new(full(options.connections_max), TURNED_AWAY_TIMEOUT);
+    let service = Service::new(routes, options.read_timeout, options.tls.clone());
+    let mut refusal =
+        Service::new(full(options.connections_max), TURNED_AWAY_TIMEOUT, options.tls.clone());
     refusal.http.keep_alive(false);
+    let _reloading = options
+        .tls
+        .map(|tls| AbortOnDropHandle::new(tokio::spawn(async move { tls.follow_files().await })));
 
     let (mut served, mut turned_away) = (JoinSet::new(), JoinSet::new());
     // axum's `accept` pauses and retries after an error, such as running out of files.
@@ -95,10 +105,11 @@ struct Service {
     http: http1::Builder,
     /// How long a client may keep the node waiting.
     patience: Duration,
+    tls: Option<Tls>,
 }
 
 impl Service {
-    fn new(routes: Router, patience: Duration) -> Self {
+    fn new(routes: Router, patience: Duration, tls: Option<Tls>) -> Self {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(patience)
@@ -106,17 +117,50 @@ impl Service {
             .max_buf_size(2 * HEADER_BYTES_MAX)
             // Most replies are small, so they are copied beside their headers into one write.
             .writev(false);
-        Self { routes, http, patience }
+        Self { routes, http, patience, tls }
     }
 
-    /// When the client hangs up, hyper drops the call in flight, which cancels its wait.
-    async fn converse(self, mut stream: TcpStream, stop: CancellationToken) {
+    async fn converse(mut self, stream: TcpStream, stop: CancellationToken) {
         let _ = stream.set_nodelay(true);
         // hyper has no time limit for a client that stops reading its reply.
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(self.patience));
+        let Some(tls) = self.tls.as_ref().map(Tls::acceptor) else {
+            return self.exchange(stream, stop).await;
+        };
+        let (mut first, deadline) = ([0], Instant::now() + self.patience);
+        let peeked = stop.run_until_cancelled(timeout_at(deadline, stream.peek(&mut first))).await;
+        if !matches!(peeked, Some(Ok(Ok(1)))) {
+            return;
+        }
+        if first != [TLS_HANDSHAKE] {
+            self.routes = refusing(Error::invalid_argument("This port speaks TLS. Use https://."));
+            self.http.keep_alive(false);
+            return self.exchange(stream, stop).await;
+        }
+        // Boxed, so that a plain connection does not carry room for a session.
+        let handshake = Box::pin(timeout_at(deadline, tls.accept(stream)));
+        match stop.run_until_cancelled(handshake).await.map(|it| it?.map(Box::new)) {
+            Some(Ok(stream)) => self.exchange(stream, stop).await,
+            Some(Err(error)) => tracing::debug!(%error, "a TLS handshake failed"),
+            None => {}
+        }
+    }
+
+    /// When the client hangs up, hyper drops the call in flight, which cancels its wait.
+    async fn exchange(
+        self,
+        mut stream: impl AsyncRead + AsyncWrite + Unpin,
+        stop: CancellationToken,
+    ) {
         let ended = {
-            let service = service_fn(|request| self.routes.clone().call(request));
+            let service = service_fn(|mut request| {
+                // To the routes, this listener is one more proxy that ends TLS.
+                if self.tls.is_some() {
+                    request.headers_mut().insert(SCHEME_HEADER, HeaderValue::from_static("https"));
+                }
+                self.routes.clone().call(request)
+            });
             let mut connection =
                 pin!(self.http.serve_connection(TokioIo::new(&mut stream), service));
             match stop.run_until_cancelled(&mut connection).await {

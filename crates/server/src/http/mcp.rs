@@ -10,6 +10,7 @@ use http::header::{ACCEPT, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use hubbub_model::{Code, Result};
+use hubbub_telemetry::McpRequest;
 use rmcp::ErrorData;
 use rmcp::model::{JsonRpcError, ProtocolVersion, RequestId};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -35,7 +36,8 @@ pub async fn answer(
     let caller = unless_unauthenticated(shared.bus.authenticate(token, connection).await)?;
     let (body, _share) = shared.bodies.read(body).await?;
 
-    let Some(ToolCall { entry, arguments, reply }) = shortcut::recognize(&head.headers, &body)
+    let Some(ToolCall { entry, arguments, parent, reply }) =
+        shortcut::recognize(&head.headers, &body)
     else {
         let toolsets = toolsets.unwrap_or_default();
         let backend = Embedded { bus: shared.bus.clone(), caller: caller?, toolsets };
@@ -44,11 +46,14 @@ pub async fn answer(
     };
     // These share the connection's read buffer, which can be used again once they are gone.
     drop((head, body));
-    let outcome = match &caller {
-        Ok(caller) => unless_unauthenticated(entry.call(&shared.bus, caller, arguments).await)?,
-        Err(error) => Err(error.clone()),
+    let (outcome, trace) = match &caller {
+        Ok(caller) => {
+            let request = McpRequest { id: &reply.id, parent };
+            entry.answer(&shared.bus, caller, arguments, Some(request)).await
+        }
+        Err(error) => (Err(error.clone()), None),
     };
-    Ok(reply::json(reply.write(&outcome)?))
+    Ok(reply::json(reply.write(&unless_unauthenticated(outcome)?, trace)?))
 }
 
 /// A bad token is for the harness to mend, so it is an HTTP error. Any other is for the model.

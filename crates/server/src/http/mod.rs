@@ -8,10 +8,12 @@ mod files;
 mod hosts;
 mod listener;
 mod mcp;
+mod metrics;
 mod openapi;
 mod reply;
 mod request;
 mod rest;
+mod tls;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,7 +29,9 @@ use hubbub_model::Error;
 use self::body::BodyReader;
 use self::hosts::Hosts;
 pub use self::listener::{serve, serve_unready};
+pub use self::metrics::serve_metrics;
 use self::reply::Refusal;
+pub use self::tls::Tls;
 
 #[derive(Debug, Clone)]
 pub struct HttpOptions {
@@ -36,6 +40,8 @@ pub struct HttpOptions {
     pub connections_max: usize,
     /// How long a connection may take over its next request's headers, and then over the body.
     pub read_timeout: Duration,
+    /// Without it, the port speaks plain HTTP.
+    pub tls: Option<Tls>,
 }
 
 impl Default for HttpOptions {
@@ -44,6 +50,7 @@ impl Default for HttpOptions {
             allowed_hosts: Vec::new(),
             connections_max: 10_000,
             read_timeout: Duration::from_secs(30),
+            tls: None,
         }
     }
 }
@@ -70,6 +77,7 @@ pub fn router(bus: Bus, options: &HttpOptions) -> Router {
         .route("/api/files/{id}", get(files::download).put(files::upload))
         .route("/api/openapi.json", get(openapi::serve))
         .route("/api/backup", get(rest::backup))
+        .route("/metrics", get(metrics::for_any_token))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .method_not_allowed_fallback(wrong_method)

@@ -5,9 +5,11 @@ use std::str::FromStr;
 use http::header::{AUTHORIZATION, HOST};
 use http::request::Parts;
 use hubbub_model::suggest::quoted;
-use hubbub_model::{Connection, Error, Result};
+use hubbub_model::{Connection, Error, Result, TRACEPARENT, TraceContext};
 
 use super::Shared;
+
+pub const SCHEME_HEADER: &str = "x-forwarded-proto";
 
 impl Shared {
     /// The token of a request that came from an allowed place.
@@ -28,7 +30,9 @@ pub fn defaults(
     request: &Parts,
     mut other: impl FnMut(&str, &str) -> Result<()>,
 ) -> Result<Connection> {
-    let mut connection = Connection { origin: origin(request), ..Connection::default() };
+    let trace =
+        request.headers.get(TRACEPARENT).and_then(|it| TraceContext::read(it.to_str().ok()?));
+    let mut connection = Connection { origin: origin(request), trace, ..Connection::default() };
     for (name, value) in form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes())
     {
         match &*name {
@@ -42,7 +46,7 @@ pub fn defaults(
 
 /// A proxy that ends TLS says so in a header.
 fn origin(request: &Parts) -> Option<String> {
-    let is_secure = request.headers.get("x-forwarded-proto").is_some_and(|it| it == "https");
+    let is_secure = request.headers.get(SCHEME_HEADER).is_some_and(|it| it == "https");
     let host = request.headers.get(HOST)?.to_str().ok()?;
     Some([if is_secure { "https://" } else { "http://" }, host].concat())
 }

@@ -11,7 +11,7 @@ use http::request::Parts;
 use hubbub_bus::Caller;
 use hubbub_model::ops::{CheckMessages, Operation, SendMessage};
 use hubbub_model::schema::Object;
-use hubbub_model::{Error, PROCESS_HEADER, REQUEST_HEADER, Result};
+use hubbub_model::{Error, PROCESS_HEADER, REQUEST_HEADER, Result, TRACEPARENT};
 
 use super::reply::{self, Refusal};
 use super::{Shared, request};
@@ -59,8 +59,10 @@ pub async fn post(shared: &Shared, tool: &str, request: Request) -> Answer {
 }
 
 pub async fn call(shared: &Shared, caller: &Caller, tool: &str, arguments: Object) -> Answer {
-    let result = table::find(tool)?.call(&shared.bus, caller, arguments).await?;
-    Ok(reply::json(String::from(Box::<str>::from(result))))
+    let (outcome, trace) = table::find(tool)?.answer(&shared.bus, caller, arguments, None).await;
+    let reply = outcome.map(|result| reply::json(String::from(Box::<str>::from(result))));
+    let trace = trace.map(|trace| [(TRACEPARENT, trace.to_string())]);
+    Ok((trace, reply.map_err(Refusal::from)).into_response())
 }
 
 pub async fn authenticate(

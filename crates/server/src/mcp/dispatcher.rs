@@ -6,14 +6,14 @@ use hubbub_model::file::{from_base64, picture_type};
 
 use hubbub_model::ops::{FileRead, Operation, SystemList};
 use hubbub_model::schema::Object;
-use hubbub_model::{Code, Error, Result, arguments};
+use hubbub_model::{Code, Error, Result, TRACEPARENT, TraceContext, arguments};
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult,
     CancelledNotificationParam, ContentBlock, CustomRequest, CustomResult, ErrorCode,
     GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
     ProtocolVersion, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
-    RequestId, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    RequestId, RequestMetaObject, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 
 use super::resources::{self, Resources};
 use super::{Toolset, Toolsets, prompts};
-use crate::table::{self, Entry};
+use crate::table::{self, Entry, Traced};
 
 /// Some harnesses hide tools behind a search, but all show this, so it carries the first steps.
 const INSTRUCTIONS: &str = "\
@@ -59,7 +59,7 @@ pub trait Backend: Send + Sync + 'static {
         entry: &'static Entry,
         arguments: Object,
         context: &RequestContext<RoleServer>,
-    ) -> impl Future<Output = Result<Value>> + Send;
+    ) -> impl Future<Output = Traced<Value>> + Send;
 
     /// Runs a read for a resource, as the token alone: without the connection's project and agent,
     /// and with no sign that a model is there, since a harness asks for these by itself.
@@ -119,12 +119,19 @@ impl<B: Backend> ServerHandler for Dispatcher<B> {
         let is_indented = entry.name == SystemList::NAME
             && arguments::parse(&entry.input_schema, arguments.clone())
                 .is_ok_and(|(_, list): (_, SystemList)| list.pretty);
-        let result = match self.0.call(entry, arguments, &context).await {
+        let (outcome, trace) = self.0.call(entry, arguments, &context).await;
+        let mut result = match outcome {
             Ok(result) if is_indented => indented(result),
             Ok(result) if entry.name == FileRead::NAME => with_picture(result),
             Ok(result) => CallToolResult::structured(result),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(error_text(&error))]),
         };
+        if let Some(trace) = trace {
+            result
+                .meta
+                .get_or_insert_default()
+                .insert(TRACEPARENT.into(), trace.to_string().into());
+        }
         Ok(result.into())
     }
 
@@ -244,6 +251,11 @@ fn with_picture(mut file: Value) -> CallToolResult {
         result.content.push(ContentBlock::image(base64, media_type));
     }
     result
+}
+
+/// The caller's place in a trace.
+pub fn parent_in(meta: &RequestMetaObject) -> Option<TraceContext> {
+    TraceContext::read(meta.get(TRACEPARENT)?.as_str()?)
 }
 
 /// A failure as every surface writes it.

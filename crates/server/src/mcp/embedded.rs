@@ -3,12 +3,13 @@
 use hubbub_bus::{Bus, Caller};
 use hubbub_model::schema::Object;
 use hubbub_model::{Error, Result};
+use hubbub_telemetry::McpRequest;
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;
 use serde_json::Value;
 
-use super::{Backend, Toolsets};
-use crate::table::{Entry, unwritable};
+use super::{Backend, Toolsets, parent_in};
+use crate::table::{Entry, Traced, unwritable};
 
 #[derive(Clone)]
 pub struct Embedded {
@@ -28,10 +29,12 @@ impl Backend for Embedded {
         entry: &'static Entry,
         arguments: Object,
         context: &RequestContext<RoleServer>,
-    ) -> Result<Value> {
-        let call = context.ct.run_until_cancelled(entry.call(&self.bus, &self.caller, arguments));
-        let result = call.await.ok_or_else(|| Error::outcome_unknown("The call was cancelled."))?;
-        serde_json::from_str(result?.get()).map_err(unwritable)
+    ) -> Traced<Value> {
+        let request = McpRequest { id: &context.id, parent: parent_in(&context.meta) };
+        let call = entry.answer(&self.bus, &self.caller, arguments, Some(request));
+        let cancelled = || (Err(Error::outcome_unknown("The call was cancelled.")), None);
+        let (outcome, trace) = context.ct.run_until_cancelled(call).await.unwrap_or_else(cancelled);
+        (outcome.and_then(|result| serde_json::from_str(result.get()).map_err(unwritable)), trace)
     }
 
     async fn look(&self, entry: &'static Entry, arguments: Object) -> Result<Value> {

@@ -9,6 +9,6 @@ pub(crate) mod shortcut;
 mod toolsets;
 
 pub(crate) use self::dispatcher::error_text;
-pub use self::dispatcher::{Backend, Dispatcher, UNREADABLE};
+pub use self::dispatcher::{Backend, Dispatcher, UNREADABLE, parent_in};
 pub use self::embedded::Embedded;
 pub use self::toolsets::{Toolset, Toolsets};

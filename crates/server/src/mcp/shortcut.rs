@@ -8,15 +8,15 @@
 use std::collections::BTreeMap;
 
 use http::{HeaderMap, HeaderName};
-use hubbub_model::Result;
 use hubbub_model::ops::{FileRead, Operation};
 use hubbub_model::schema::Object;
+use hubbub_model::{Result, TraceContext};
 use rmcp::model::{ProtocolVersion, RequestId, RequestMetaObject};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::error_text;
+use super::{error_text, parent_in};
 use crate::table::{self, Entry, Json};
 
 pub static VERSION_HEADER: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -24,7 +24,7 @@ static METHOD_HEADER: HeaderName = HeaderName::from_static("mcp-method");
 static NAME_HEADER: HeaderName = HeaderName::from_static("mcp-name");
 const METHOD: &str = "tools/call";
 /// Room in a reply for all but the result.
-const ENVELOPE_BYTES: usize = 160;
+const ENVELOPE_BYTES: usize = 256;
 
 #[derive(Deserialize)]
 struct Request<'a> {
@@ -50,12 +50,13 @@ struct Params<'a> {
 pub struct ToolCall {
     pub entry: &'static Entry,
     pub arguments: Object,
+    pub parent: Option<TraceContext>,
     pub reply: Reply,
 }
 
 /// What a reply must know of its request.
 pub struct Reply {
-    id: RequestId,
+    pub id: RequestId,
     /// The revision is one with no `initialize`, whose results name their type.
     typed: bool,
 }
@@ -87,7 +88,12 @@ pub fn recognize(headers: &HeaderMap, body: &[u8]) -> Option<ToolCall> {
         }
     };
     let entry = plain.then(|| table::find_tool(name).ok())??;
-    Some(ToolCall { entry, arguments, reply: Reply { id: request.id, typed } })
+    Some(ToolCall {
+        entry,
+        arguments,
+        parent: parent_in(&meta),
+        reply: Reply { id: request.id, typed },
+    })
 }
 
 #[derive(Serialize)]
@@ -106,6 +112,13 @@ struct ToolResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     structured_content: Option<&'a RawValue>,
     is_error: bool,
+    #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
+    meta: Option<Meta>,
+}
+
+#[derive(Serialize)]
+struct Meta {
+    traceparent: TraceContext,
 }
 
 #[derive(Serialize)]
@@ -115,7 +128,7 @@ struct Content<'a> {
 }
 
 impl Reply {
-    pub fn write(&self, outcome: &Result<Json>) -> Result<Vec<u8>> {
+    pub fn write(&self, outcome: &Result<Json>, trace: Option<TraceContext>) -> Result<Vec<u8>> {
         let text = match outcome {
             Ok(result) => result.get(),
             Err(error) => &error_text(error),
@@ -125,6 +138,7 @@ impl Reply {
             content: [Content { r#type: "text", text }],
             structured_content: outcome.as_deref().ok(),
             is_error: outcome.is_err(),
+            meta: trace.map(|traceparent| Meta { traceparent }),
         };
         // The result goes in twice, once with its quotes escaped.
         let mut reply = Vec::with_capacity(ENVELOPE_BYTES + text.len() * 9 / 4);

@@ -32,7 +32,7 @@ use std::io;
 use bytes::Bytes;
 use hubbub_model::file::FileId;
 use hubbub_model::ops::{CreateRoom, Join, Leave, SendMessage};
-use hubbub_model::{AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId};
+use hubbub_model::{AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId, TraceContext};
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Presence, Progress};
@@ -87,6 +87,8 @@ pub enum Action {
         voice: Voice,
         arguments: SendMessage,
         members: Members,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        trace: Option<TraceContext>,
     },
     Advance(AgentId, Progress),
     /// Opens a task again, if its holder has made no call since then.
@@ -196,9 +198,14 @@ impl State for Shard {
             Action::CreateRoom(voice, arguments) => {
                 encode_outcome(project.create_room(&voice, arguments, at))
             }
-            Action::Send { voice, arguments, members } => {
-                encode_outcome(project.send(&voice, arguments, &members, answered, at, notices))
-            }
+            Action::Send { voice, arguments, members, trace } => encode_outcome(project.send(
+                &voice,
+                (arguments, trace),
+                &members,
+                answered,
+                at,
+                notices,
+            )),
             Action::Reopen(task, since) => {
                 project.reopen(task, since, at, notices);
                 encode_outcome(Ok(()))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use hubbub_model::ops::{SendMessage, Sent};
 use hubbub_model::suggest::listed;
-use hubbub_model::{AgentId, Error, Moment, Result, RoomId, Row, audience, task};
+use hubbub_model::{AgentId, Error, Moment, Result, RoomId, Row, TraceContext, audience, task};
 
 use super::rows::StoredRow;
 use super::threads::{Circle, label_hash};
@@ -36,7 +36,7 @@ impl Project {
     pub(super) fn send(
         &mut self,
         voice: &Voice,
-        send: SendMessage,
+        (send, traceparent): (SendMessage, Option<TraceContext>),
         members: &Members,
         answered: Option<StoredRow>,
         stamp: Moment,
@@ -81,6 +81,7 @@ impl Project {
             refs: send.refs,
             tags,
             files,
+            traceparent,
             ..Row::new(
                 seq,
                 at,
@@ -119,6 +120,7 @@ impl Project {
         let row = Row {
             task_id: task.map(task::id_of),
             audience: self.handles(&audience),
+            traceparent: task.and_then(|seq| self.tasks.get(seq)?.trace),
             ..Row::new(seq, at, self.room_name(room).clone(), HUBBUB.1.to_owned(), body)
         };
         let mut stored = StoredRow { room, audience, notified: Vec::new(), row };

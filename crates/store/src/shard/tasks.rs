@@ -3,7 +3,7 @@
 use hubbub_model::ops::SendMessage;
 use hubbub_model::suggest::listed;
 use hubbub_model::task::{Act, Roles, TaskState, id_of, no_such_task, seq_of};
-use hubbub_model::{AgentId, Error, Moment, Result, RoomId, Row, audience};
+use hubbub_model::{AgentId, Error, Moment, Result, RoomId, Row, TraceContext, audience};
 use serde::{Deserialize, Serialize};
 
 use super::rows::StoredRow;
@@ -31,6 +31,9 @@ pub(super) struct Task {
     /// Its latest row that all of its readers may know of.
     pub last_seq: u64,
     pub updated_at: Moment,
+    /// That of its `ask`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<TraceContext>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -105,6 +108,10 @@ impl Project {
         let seq = seq_of(id)?;
         let task = self.tasks.get(seq).filter(|task| audience::may_read(&task.audience, readers));
         task.map(|task| (seq, task)).ok_or_else(|| no_such_task(id))
+    }
+
+    pub fn trace_of_task(&self, id: &str) -> Option<TraceContext> {
+        self.tasks.get(seq_of(id).ok()?)?.trace
     }
 
     /// Refuses an act that may not be taken. Returns the tasks that a new one has to wait for.
@@ -218,6 +225,7 @@ impl Project {
                 closed_as: None,
                 last_seq: seq,
                 updated_at: row.at,
+                trace: row.traceparent,
             };
             self.feed.add(seq, &task);
             self.tasks.insert(seq, task);

@@ -90,6 +90,18 @@ impl Project {
         })
     }
 
+    /// How many rows each persona has yet to acknowledge, and whether it is online.
+    pub fn backlogs(
+        &self,
+        presence: impl Fn(AgentId) -> Presence,
+        now: Moment,
+    ) -> impl Iterator<Item = (u64, bool)> {
+        self.agents.from(0).filter(|(_, agent)| agent.persona.is_some()).map(move |(id, agent)| {
+            let presence = presence(AgentId(id));
+            (self.unread(AgentId(id), presence), agent.is_online(presence, now))
+        })
+    }
+
     pub fn unread(&self, id: AgentId, presence: Presence) -> u64 {
         self.due(id).saturating_sub(self.progress(id).merge(presence.progress).acknowledged.count)
     }

@@ -109,8 +109,12 @@ impl Run {
             reply_to,
             ..SendMessage::default()
         };
-        let send =
-            Action::Send { voice: voice(AGENTS[sender]), arguments, members: Default::default() };
+        let send = Action::Send {
+            voice: voice(AGENTS[sender]),
+            arguments,
+            members: Default::default(),
+            trace: None,
+        };
         let sent = self.fixture.apply::<Sent>(send);
         assert_eq!(sent.is_ok(), reply_to.is_none_or(|seq| self.may_read(sender, seq)));
         let Ok(Sent { seq, at, .. }) = sent else { return };

@@ -124,7 +124,7 @@ impl Fixture {
 
 pub fn say(persona: &str, body: &str) -> Action {
     let arguments = SendMessage { body: body.into(), ..SendMessage::default() };
-    Action::Send { voice: voice(persona), arguments, members: Default::default() }
+    Action::Send { voice: voice(persona), arguments, members: Default::default(), trace: None }
 }
 
 fn open(folder: &Path) -> std::io::Result<Replica<Shard>> {

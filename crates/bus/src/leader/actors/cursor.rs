@@ -42,20 +42,20 @@ impl Behavior for Cursor {
 
     async fn work(&mut self, (pull, _admitted): Self::Work) {
         self.parked.retain(|parked| !parked.reply.is_closed());
-        self.serve(pull).await;
+        self.serve(pull, false).await;
         self.commit_soon();
     }
 
     async fn nudged(&mut self) {
         for pull in std::mem::take(&mut self.parked) {
-            self.serve(pull).await;
+            self.serve(pull, true).await;
         }
         self.commit_soon();
     }
 }
 
 impl Cursor {
-    async fn serve(&mut self, pull: Pull) {
+    async fn serve(&mut self, pull: Pull, was_parked: bool) {
         if pull.reply.is_closed() {
             return;
         }
@@ -73,6 +73,8 @@ impl Cursor {
         };
         let redelivered = pulled.rows.first().is_some_and(|row| row.seq <= progress.handed_seq);
         if let Some(row) = pulled.rows.last() {
+            let new_rows = pulled.rows.iter().filter(|row| row.seq > progress.handed_seq);
+            site.node.instruments.delivered(new_rows, was_parked);
             site.presence.advance(agent, Progress { handed_seq: row.seq, ..Progress::default() });
         }
         let cursor = site.node.seal(site.project.id, CursorKind::Pull(agent)).write(pulled.next);

@@ -1,6 +1,7 @@
 //! A room. Its sends gather in the group's queue and go into the log as one entry, together with
 //! those of the shard's other rooms.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,7 +11,6 @@ use hubbub_model::RoomId;
 use hubbub_store::shard::Action;
 use hubbub_store::{Shard, codec};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
-use tracing::Span;
 
 use super::children::Behavior;
 use crate::leader::Site;
@@ -20,7 +20,6 @@ use crate::request::Once;
 pub struct Room {
     site: Arc<Site>,
     id: RoomId,
-    span: Span,
 }
 
 pub struct Submission {
@@ -29,7 +28,8 @@ pub struct Submission {
     /// Whose rate it counts against.
     pub counts_for: Option<Sender>,
     pub admitted: OwnedSemaphorePermit,
-    pub reply: oneshot::Sender<Result<Bytes, Refusal>>,
+    /// With when the commit began and ended, if there was one.
+    pub reply: oneshot::Sender<(Result<Bytes, Refusal>, Option<Range<Instant>>)>,
 }
 
 impl Behavior for Room {
@@ -37,19 +37,25 @@ impl Behavior for Room {
     type Work = Submission;
 
     fn new(site: Arc<Site>, id: RoomId) -> Self {
-        let room = site.look(|project| project.room_name(id).clone());
-        let span = tracing::info_span!(parent: None, "room", project = %site.project.name, %room);
-        Self { site, id, span }
+        Self { site, id }
     }
 
     async fn work(&mut self, Submission { once, action, counts_for, admitted, reply }: Submission) {
-        let admit = |sender| self.site.send_rates.lock().admit(sender, Instant::now());
+        let began = Instant::now();
+        let admit = |sender| self.site.send_rates.lock().admit(sender, began);
         if let Some(Err(too_fast)) = counts_for.map(admit) {
-            tracing::debug!(parent: &self.span, "refused a send over the rate");
-            let _ = reply.send(Ok(codec::encode_refusal(too_fast)));
+            tracing::debug!(project = %self.site.project.name, "refused a send over the rate");
+            let _ = reply.send((Ok(codec::encode_refusal(too_fast)), None));
             return;
         }
-        let done = move |outcome| drop((reply.send(outcome), admitted));
+        let durations = self.site.node.instruments.commit_duration.clone();
+        let done = move |outcome: Result<Bytes, Refusal>| {
+            let commit = outcome.is_ok().then(|| began..Instant::now());
+            if let Some(Range { start, end }) = commit {
+                durations.record((end - start).as_secs_f64(), &[]);
+            }
+            drop((reply.send((outcome, commit)), admitted));
+        };
         self.site.group().submit(once.seal::<Shard>(self.site.command(action)), Box::new(done));
     }
 
@@ -59,7 +65,7 @@ impl Behavior for Room {
             let members = project.members(self.id);
             self.site.presence.pulling(|agent| members.contains(agent))
         });
-        tracing::debug!(parent: &self.span, cursors = pulling.len(), "new rows");
+        tracing::debug!(project = %self.site.project.name, cursors = pulling.len(), "new rows");
         pulling.into_iter().for_each(|agent| self.site.wake(agent));
     }
 }

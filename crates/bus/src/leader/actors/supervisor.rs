@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use opentelemetry::metrics::Counter;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 
 use crate::leader::Sites;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
 
-pub struct Supervisor;
+pub struct Supervisor {
+    pub restarts: Counter<u64>,
+}
 
 /// Time to stop idle actors and to commit presence.
 pub struct Sweep;
@@ -48,6 +51,7 @@ impl Actor for Supervisor {
         sites: &mut Arc<Sites>,
     ) -> Result<(), ActorProcessingErr> {
         if let SupervisionEvent::ActorFailed(_, error) = event {
+            self.restarts.add(1, &[]);
             tracing::error!(%error, "an actor failed, and restarts from the stored state");
             for site in sites.all() {
                 site.presence.pulling(|_| true).into_iter().for_each(|agent| site.wake(agent));
