@@ -28,9 +28,11 @@ pub struct Submission {
     /// Whose rate it counts against.
     pub counts_for: Option<Sender>,
     pub admitted: OwnedSemaphorePermit,
-    /// With when the commit began and ended, if there was one.
-    pub reply: oneshot::Sender<(Result<Bytes, Refusal>, Option<Range<Instant>>)>,
+    pub reply: oneshot::Sender<TimedOutcome>,
 }
+
+/// With when the commit began and ended, if there was one.
+type TimedOutcome = (Result<Bytes, Refusal>, Option<Range<Instant>>);
 
 impl Behavior for Room {
     type Id = RoomId;
