@@ -67,6 +67,24 @@ fn a_restored_node_has_the_same_tokens_rows_and_cursors_and_grows_again() {
 }
 
 #[test]
+fn earlier_backups_are_kept_from_newest_to_oldest() {
+    let node = Node::start();
+    let shell = node.shell(ADMIN_TOKEN);
+    let read = |name| fs::read(shell.home().join(name)).ok();
+    let backups = ["a", "b", "c", "d"].map(|body| {
+        node.admin().say(body);
+        shell.ok(&["backup", "all", "--keep", "2"]);
+        read("all")
+    });
+    let [_, second, third, _] = backups;
+    assert_ne!(second, third);
+    assert_eq!([read("all.1"), read("all.2"), read("all.3")], [third, second, None]);
+
+    fs::write(shell.home().join("all.2"), "mine").unwrap();
+    assert_mentions(&shell.fails(&["backup", "all", "--keep", "2"]), &["all.2", "not a backup"]);
+}
+
+#[test]
 fn what_could_lose_data_is_refused() {
     let node = Node::start();
     node.admin().say("kept");

@@ -32,6 +32,7 @@ mod recall;
 mod reservations;
 mod resources;
 mod rest;
+mod restart;
 mod search;
 mod secrecy;
 mod stdio;

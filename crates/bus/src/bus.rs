@@ -11,6 +11,7 @@ use hubbub_cluster::{Cluster, DataDir, Handler};
 use hubbub_model::file::FileId;
 use hubbub_model::ops::{Common, FileInfo};
 use hubbub_model::{Connection, Limits, Result};
+use tokio::sync::SetOnce;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -35,6 +36,8 @@ pub struct Bus(pub(crate) Arc<Running>);
 pub(crate) struct Running {
     pub node: Arc<Node>,
     pub leader: Arc<Leader>,
+    /// Set when the node has first caught up with all of its groups.
+    pub caught_up: SetOnce<()>,
     tasks: TaskTracker,
     _stop_on_drop: DropGuard,
 }
@@ -71,7 +74,8 @@ impl Bus {
         let first_start = admin_token::settle(node.clone(), data_dir, admin_token);
         tasks.spawn(until_stop().run_until_cancelled_owned(first_start));
         tasks.close();
-        Ok(Self(Arc::new(Running { node, leader, tasks, _stop_on_drop: stop_on_drop })))
+        let caught_up = SetOnce::new();
+        Ok(Self(Arc::new(Running { node, leader, caught_up, tasks, _stop_on_drop: stop_on_drop })))
     }
 
     /// Resolves when the node can serve. In a new cluster that takes the other nodes too.
@@ -149,6 +153,10 @@ impl Bus {
     /// ends open waits. It still answers calls.
     pub async fn drain(&self) {
         self.0.node.draining.cancel();
+        self.hand_over().await;
+    }
+
+    pub(crate) async fn hand_over(&self) {
         self.0.leader.commit_progress().await;
         self.0.node.cluster.hand_over().await;
     }

@@ -23,6 +23,7 @@ mod node;
 mod options;
 mod replicas;
 mod request;
+mod restart;
 mod search;
 #[cfg(test)]
 mod tests;

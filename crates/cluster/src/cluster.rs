@@ -91,6 +91,16 @@ impl Cluster {
         self.0.node.readiness()
     }
 
+    /// A group of this node's in which it has not caught up. Asks every group's leader.
+    pub async fn group_behind(&self) -> Option<GroupId> {
+        self.0.node.group_behind().await
+    }
+
+    /// A group that should be healthy again before this node stops. Asks every group's leader.
+    pub async fn group_in_need(&self) -> Option<GroupId> {
+        self.0.node.group_in_need().await
+    }
+
     /// Runs the [`Handler`] on the group's leader, here or elsewhere, and retries across a
     /// failover. `request` is called once per attempt. Dropping the future drops the handler's.
     pub async fn call_leader(

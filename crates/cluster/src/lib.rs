@@ -34,6 +34,7 @@ mod net;
 mod node;
 mod options;
 mod raft;
+mod restart;
 mod routing;
 #[cfg(test)]
 #[cfg(target_os = "linux")]

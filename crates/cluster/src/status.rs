@@ -105,9 +105,7 @@ impl Node {
             let voters = roster.as_ref().map_or(&planned, |roster| &roster.voters);
             let mut replicas: Vec<_> = voters.iter().map(|&id| topology.name(id)).collect();
             replicas.sort();
-            let is_whole = |roster: &Roster| {
-                !roster.is_joint && *voters == planned && voters.is_subset(&roster.caught_up)
-            };
+            let is_whole = |roster: &Roster| roster.is_whole(&planned);
             let leader = roster.as_ref().map(|roster| topology.name(roster.reporter));
             GroupStatus { group, leader, replicas, healthy: roster.as_ref().is_some_and(is_whole) }
         };

@@ -119,7 +119,9 @@ async fn move_leadership(node: &Node, group: &Group) -> bool {
         is_unreachable || !node.host.wants_to_lead() || !roster.voters.contains(&node.id);
     for successor in roster.successors(preferred) {
         // A leader stops serving once it begins a transfer, so it asks first.
-        if (must_leave || successor == preferred) && is_willing(node, group, successor).await {
+        if (must_leave || successor == preferred)
+            && is_willing(node, group, successor).await == Some(true)
+        {
             let _ = group.replica().raft.trigger().transfer_leader(successor).await;
             return timeout(ASK_TIMEOUT, group.leadership().wait_for(Option::is_none))
                 .await
@@ -129,12 +131,10 @@ async fn move_leadership(node: &Node, group: &Group) -> bool {
     false
 }
 
-async fn is_willing(node: &Node, group: &Group, peer: NodeId) -> bool {
-    let Some(session) = node.peers.session_now(peer, Lane::Raft) else { return false };
-    matches!(
-        timeout(ASK_TIMEOUT, session.ask(Kind::Willing, group.id, Bytes::new())).await,
-        Ok(Ok(true))
-    )
+/// Whether the peer would lead the group, if it answers.
+pub async fn is_willing(node: &Node, group: &Group, peer: NodeId) -> Option<bool> {
+    let session = node.peers.session_now(peer, Lane::Raft)?;
+    timeout(ASK_TIMEOUT, session.ask(Kind::Willing, group.id, Bytes::new())).await.ok()?.ok()
 }
 
 pub async fn hand_over(node: &Node) {

@@ -36,6 +36,11 @@ impl Roster {
         Self { caught_up: &self.caught_up & whole, ..self }
     }
 
+    /// Whether the voters are the planned ones, and all caught up.
+    pub fn is_whole(&self, planned: &Nodes) -> bool {
+        !self.is_joint && self.voters == *planned && self.voters.is_subset(&self.caught_up)
+    }
+
     pub fn next_step(&self, voters: &Nodes, holders: &Nodes) -> Step {
         let missing = holders - &self.members;
         // A leader leaves by handing over. Its successor removes it.

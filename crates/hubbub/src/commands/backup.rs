@@ -1,7 +1,7 @@
 //! `hubbub backup` and `hubbub restore`.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use hubbub_model::Error;
@@ -22,17 +22,22 @@ Example:
 pub struct Backup {
     /// Where to write it. An earlier backup there is replaced once the new one is verified
     file: PathBuf,
+    /// Keep this many earlier backups, from FILE.1, the newest, to FILE.N
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    keep: u16,
     #[command(flatten)]
     format: Format,
 }
 
-pub async fn backup(Backup { file, format }: Backup) -> anyhow::Result<()> {
+pub async fn backup(Backup { file, keep, format }: Backup) -> anyhow::Result<()> {
     let name = file.display().to_string();
     let is_other = |old: File| {
         old.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file()) && !hubbub_bus::is_backup(old)
     };
-    if File::open(&file).is_ok_and(is_other) {
-        let advice = format!("{name} exists and is not a backup. Choose another name.");
+    let generations = generations(&file, keep);
+    if let Some(other) = generations.iter().find(|path| File::open(path).is_ok_and(is_other)) {
+        let advice =
+            format!("{} exists and is not a backup. Choose another name.", other.display());
         return Err(Error::invalid_argument(advice).into());
     }
     let cannot_write = || format!("Cannot write {name}");
@@ -61,6 +66,9 @@ pub async fn backup(Backup { file, format }: Backup) -> anyhow::Result<()> {
     let shown = name.clone();
     spawn_blocking(move || {
         hubbub_bus::verify_backup(Watched::open(draft.path(), "Checking")?, &shown)?;
+        for pair in generations.windows(2).rev().filter(|pair| pair[0].exists()) {
+            std::fs::rename(&pair[0], &pair[1])?;
+        }
         draft.persist(file)?;
         if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
     })
@@ -70,6 +78,12 @@ pub async fn backup(Backup { file, format }: Backup) -> anyhow::Result<()> {
     format.print(&result, || {
         format!("Wrote {name}, {}, with every checksum verified", size(progress.bytes))
     })
+}
+
+/// The file, then its earlier backups from the newest to the oldest.
+fn generations(file: &Path, keep: u16) -> Vec<PathBuf> {
+    let earlier = (1..=keep).map(|age| file.with_added_extension(age.to_string()));
+    std::iter::once(file.to_owned()).chain(earlier).collect()
 }
 
 #[derive(clap::Args)]

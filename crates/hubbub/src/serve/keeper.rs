@@ -23,6 +23,7 @@ pub async fn run(
     mut listener: TcpListener,
     options: Options,
     http: HttpOptions,
+    stop_wait: Duration,
     ready: &SetOnce<()>,
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
@@ -54,6 +55,9 @@ pub async fn run(
         };
         let failure = stop.run_until_cancelled(until_failure).await;
 
+        if failure.is_none() {
+            bus.wait_until_spared(stop_wait).await;
+        }
         bus.drain().await;
         stop_http.cancel();
         let served = server.await;

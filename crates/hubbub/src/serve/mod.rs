@@ -59,7 +59,8 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
         }
         std::future::pending().await
     };
-    let mut node = pin!(keeper::run(listener, options, http_options, &ready, &stop));
+    let mut node =
+        pin!(keeper::run(listener, options, http_options, settings.stop_wait, &ready, &stop));
     let outcome = tokio::select! {
         () = stop_requested => Ok(()),
         outcome = in_service => outcome,

@@ -68,6 +68,10 @@ pub struct Settings {
     /// Index rows only when someone searches. That saves work, and a first search waits
     #[arg(long, env = "HUBBUB_INDEX_ON_DEMAND", value_parser = switch)]
     index_on_demand: bool,
+    /// When told to stop, serve on for up to this long until the rest of the cluster is healthy
+    #[arg(long, env = "HUBBUB_STOP_WAIT", value_name = "AGE", value_parser = parse_age,
+        default_value = "0s")]
+    pub stop_wait: Duration,
     #[arg(skip)]
     telemetry: Telemetry,
     #[command(flatten, next_help_heading = "TLS")]

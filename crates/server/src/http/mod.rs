@@ -80,6 +80,7 @@ pub fn router(bus: Bus, options: &HttpOptions) -> Router {
         .route("/metrics", get(metrics::for_any_token))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
+        .route("/readyz/caught-up", get(readiness_once_caught_up))
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
         .with_state(Arc::new(shared))
@@ -90,7 +91,15 @@ async fn health() -> &'static str {
 }
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> Response {
-    match shared.bus.readiness() {
+    verdict(shared.bus.readiness())
+}
+
+async fn readiness_once_caught_up(State(shared): State<Arc<Shared>>) -> Response {
+    verdict(shared.bus.readiness_once_caught_up().await)
+}
+
+fn verdict(readiness: Result<(), String>) -> Response {
+    match readiness {
         Ok(()) => "ok\n".into_response(),
         Err(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")).into_response(),
     }
