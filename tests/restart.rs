@@ -41,6 +41,19 @@ fn the_wait_ends_when_its_time_is_up() {
 }
 
 #[test]
+fn the_status_command_waits_for_health_and_fails_without_it() {
+    let mut cluster = Cluster::start();
+    let shell = cluster.nodes[0].shell(ADMIN_TOKEN);
+    cluster.nodes[2].kill();
+    let status = |wait| shell.feed(&["cluster", "status", "--wait", wait], "").status.code();
+    eventually("it says to try again", || status("1s") == Some(6));
+    let mut waiting = shell.spawn(&["cluster", "status", "--wait", "1h"]);
+    cluster.nodes[2].spawn();
+    assert!(waiting.wait().success());
+    assert_mentions(&waiting.stdout(), &["is healthy"]);
+}
+
+#[test]
 fn a_wiped_node_is_not_caught_up_until_it_votes_in_every_group() {
     let mut cluster = Cluster::start();
     let wiped = &mut cluster.nodes[2];

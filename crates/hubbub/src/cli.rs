@@ -4,8 +4,8 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    Format, agents, backup, call, catalog, cluster, files, login, members, messages, projects,
-    recall, reservations, tasks, tokens,
+    agents, backup, call, catalog, cluster, files, login, members, messages, projects, recall,
+    reservations, tasks, tokens,
 };
 use crate::{bench, local_cluster, serve};
 
@@ -93,7 +93,7 @@ Example:
 #[derive(Subcommand)]
 pub enum ClusterCommand {
     /// Show the nodes, the Raft groups and where each project lives
-    Status(Format),
+    Status(cluster::Status),
     /// Move every replica off a node, and wait until that is done
     Drain(cluster::OnNode),
     /// Let a drained node hold replicas again

@@ -1,15 +1,18 @@
 //! `hubbub cluster status`, `drain`, `resume` and `remove`.
 
-use hubbub_model::Code;
+use std::time::{Duration, Instant};
+
 use hubbub_model::ops::{
     ClusterDrain, ClusterInfo, ClusterRemove, ClusterResume, ClusterStatus, NodeChange, Operation,
 };
+use hubbub_model::{Code, Error, parse_age};
 
 use super::{Format, Session};
 use crate::terminal::{self, commas, or_dash, table, yes_no};
 
 /// Also how often a long move is reported.
 const WAIT_MS: Option<u64> = Some(5000);
+const HEALTH_POLL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct OnNode {
@@ -54,9 +57,33 @@ async fn until_done(
     Ok(change)
 }
 
-pub async fn status(format: Format) -> anyhow::Result<()> {
-    let cluster = Session::new()?.call(ClusterStatus {}).await?;
-    format.print(&cluster, || text(&cluster))
+#[derive(clap::Args)]
+pub struct Status {
+    /// Wait up to this long until the cluster is healthy, and fail if it is not
+    #[arg(long, value_name = "AGE", value_parser = parse_age)]
+    wait: Option<Duration>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn status(Status { wait, format }: Status) -> anyhow::Result<()> {
+    let (session, began) = (Session::new()?, Instant::now());
+    let cluster = loop {
+        let answer = session.call(ClusterStatus {}).await;
+        let may_improve = match &answer {
+            Ok(cluster) => !cluster.healthy,
+            Err(error) => error.code == Code::Unavailable,
+        };
+        if !may_improve || began.elapsed() >= wait.unwrap_or_default() {
+            break answer?;
+        }
+        tokio::time::sleep(HEALTH_POLL).await;
+    };
+    format.print(&cluster, || text(&cluster))?;
+    if wait.is_some() && !cluster.healthy {
+        return Err(Error::unavailable("The cluster did not become healthy in time.").into());
+    }
+    Ok(())
 }
 
 fn text(cluster: &ClusterInfo) -> String {
