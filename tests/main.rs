@@ -25,6 +25,7 @@ mod membership;
 mod memory;
 mod node;
 mod overload;
+mod people;
 mod personas;
 mod recall;
 mod reservations;

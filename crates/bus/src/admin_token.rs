@@ -12,6 +12,7 @@ use hubbub_store::write_durably;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
+use crate::admin_reset::folder;
 use crate::node::Node;
 use crate::now;
 use crate::request::Request;
@@ -27,12 +28,14 @@ pub fn secret_from(random: [u8; 32]) -> String {
     format!("hub_{}", BASE32_DNSSEC.encode(&random))
 }
 
+/// Then serves the resets that come through the folder, for as long as the node runs.
 pub async fn settle(node: Arc<Node>, data_dir: PathBuf, given: Option<String>) {
     let file = data_dir.join(ADMIN_TOKEN_FILE);
     match initialize(&node, &data_dir, given).await {
         Ok(()) => _ = node.initialized.set(()),
         Err(error) => _ = node.failure.set(format!("cannot write {}: {error}", file.display())),
     }
+    folder::watch(&node, &data_dir).await;
 }
 
 async fn initialize(node: &Node, data_dir: &Path, given: Option<String>) -> io::Result<()> {
@@ -64,6 +67,7 @@ async fn initialize(node: &Node, data_dir: &Path, given: Option<String>) -> io::
             catch_up(node).await;
         }
     }
+    folder::take(node, data_dir).await;
     if given.is_some_and(|given| !is_valid(&given)) {
         tracing::warn!("HUBBUB_ADMIN_TOKEN is not valid here: it counts only at the first start");
     }

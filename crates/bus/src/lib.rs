@@ -7,6 +7,7 @@
 //! `upkeep` is what a node does unasked. Beside each shard's state lie the `blobs` of its files and
 //! its `search` index.
 
+pub mod admin_reset;
 mod admin_token;
 mod background;
 mod backup;

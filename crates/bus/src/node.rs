@@ -10,6 +10,7 @@ use tokio::sync::{Notify, SetOnce};
 use tokio_util::sync::CancellationToken;
 
 use crate::Options;
+use crate::admin_reset::Warden;
 use crate::blobs::Drafts;
 use crate::memory::Embedder;
 use crate::replicas::Replicas;
@@ -25,6 +26,7 @@ pub struct Node {
     pub index_on_demand: bool,
     pub embedder: Embedder,
     pub drafts: Drafts,
+    pub warden: Warden,
     /// One origin per group, so that a slow group does not hold back the others' floors.
     pub request_ids: Vec<Mutex<RequestIds>>,
     /// Set once the cluster has an admin, and this node has written its token file.
@@ -48,6 +50,7 @@ impl Node {
             index_on_demand: options.index_on_demand,
             embedder: Embedder::new(options.model.clone(), &options.data_dir),
             drafts: Drafts::default(),
+            warden: Warden::new(&options.cluster),
             request_ids,
             initialized,
             failure,

@@ -8,7 +8,7 @@ use hubbub_cluster::{CallOptions, GroupId};
 use hubbub_model::file::FileId;
 use hubbub_model::ops::{CreateRoom, Join, Leave, Selection, SendMessage};
 use hubbub_model::{
-    AgentRef, Error, Name, PageSize, ProcessId, RequestId, RequestIds, Result, Seat,
+    AccountId, AgentRef, Error, Name, PageSize, ProcessId, RequestId, RequestIds, Result, Seat,
 };
 use hubbub_store::blobs::BlobId;
 use hubbub_store::shard::{
@@ -32,6 +32,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(4);
 pub enum Request {
     Control(Once, control::Command),
     Shard(ProjectRef, Voice, Ask),
+    /// Frees what an account holds, unless it is a member.
+    Dismiss(ProjectRef, AccountId),
     /// For the bearer of a signed URL.
     AnyFile(ProjectRef, FileId),
     /// With the hash of its bytes.

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use hubbub_model::ops::{Common, Operation, TokenCreate};
+use hubbub_model::ops::{Common, Operation, Revoked, TokenCreate};
 use hubbub_model::schema::Object;
 use hubbub_model::{
     AgentRef, Error, Limits, Name, PROCESS_HEADER, ProcessId, REQUEST_HEADER, RequestId,
@@ -129,6 +129,19 @@ impl Client {
             }
             if let Some(result) = attempts.conclude(node.attempt(request, wait).await).await? {
                 return Ok(result);
+            }
+        }
+    }
+
+    /// For a client whose token is the ticket of an admin reset, which is safe to repeat.
+    pub async fn reset_admin(&self) -> Result<Revoked> {
+        let mut attempts = self.attempts(Effect::Write);
+        loop {
+            let node = attempts.node();
+            let answer =
+                node.attempt(self.authorized(node.put("/api/admin-token")), Duration::ZERO);
+            if let Some(ended) = attempts.conclude(answer.await).await? {
+                return Ok(ended);
             }
         }
     }

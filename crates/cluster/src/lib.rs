@@ -52,6 +52,7 @@ pub use dispatch::Handler;
 pub use error::{CallError, ChangeError, Refusal, StartError};
 pub use machine::{Machine, Mark, StagedSnapshot};
 pub use membership::Standing;
+pub use net::Secret;
 pub use options::{DEFAULT_PORT, Options, Peering};
 pub use raft::Group;
 pub use routing::CallOptions;

@@ -3,8 +3,8 @@
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    Format, agents, backup, call, catalog, cluster, files, login, members, messages, projects,
-    recall, reservations, tasks, tokens,
+    Format, accounts, agents, backup, call, catalog, cluster, files, login, members, messages,
+    projects, recall, reservations, tasks, tokens,
 };
 use crate::{bench, local_cluster, serve};
 
@@ -66,13 +66,15 @@ Example:
     Peers(agents::Peers),
     /// List a project's rooms
     Rooms(agents::Rooms),
-    /// List, create, export or delete projects, or set a retention
+    /// List, create, transfer, export or delete projects, or set a retention
     Project(projects::Project),
     /// Erase one row's text for good, such as a pasted secret
     Redact(projects::Redaction),
     /// Add, remove or list a project's members
     Member(members::Member),
-    /// Create, list or revoke tokens
+    /// List accounts, disable one, or let it back in
+    Account(accounts::Arguments),
+    /// Create, list or revoke tokens, or replace a lost admin token
     Token(tokens::Arguments),
     /// Publish the team's skills, or pull them into a working tree
     Catalog(catalog::Arguments),

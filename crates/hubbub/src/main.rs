@@ -69,6 +69,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Project(arguments) => projects::project(arguments).await,
         Command::Redact(arguments) => projects::redact(arguments).await,
         Command::Member(arguments) => members::member(arguments).await,
+        Command::Account(arguments) => commands::accounts::run(arguments).await,
         Command::Token(arguments) => commands::tokens::run(arguments).await,
         Command::Catalog(arguments) => commands::catalog::run(arguments).await,
         Command::Call(arguments) => call::run(arguments).await,

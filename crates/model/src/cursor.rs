@@ -23,6 +23,7 @@ pub enum CursorKind {
     History,
     Peers,
     Rooms,
+    Accounts,
     Tokens,
     Members,
     Projects,

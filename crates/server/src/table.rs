@@ -144,6 +144,9 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
     row::<ops::ProjectDelete>(REST_ONLY,
         "Erase a project and all in it for good. For its owners and admins, with the `human` scope \
          too."),
+    row::<ops::ProjectTransfer>(REST_ONLY,
+        "Make an account a project's only owner. Earlier owners stay members. For its owners and \
+         admins."),
     row::<ops::Redact>(REST_ONLY,
         "Erase one row's subject and body for good. For the project's owners and admins, with the \
          `human` scope too."),
@@ -151,6 +154,12 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
     row::<ops::MemberRemove>(REST_ONLY,
         "Take an account out of a project. For its owners and admins."),
     row::<ops::MemberList>(REST_ONLY, "List a project's members."),
+    row::<ops::AccountDisable>(REST_ONLY,
+        "End all of an account's tokens, free its claims and paths, and refuse new mail to it. \
+         Safe to repeat."),
+    row::<ops::AccountEnable>(REST_ONLY,
+        "Let a disabled account back into its projects. It needs a new token."),
+    row::<ops::AccountList>(REST_ONLY, "List the accounts."),
     row::<ops::TokenCreate>(REST_ONLY,
         "Make a token. An admin makes one for any account. Anyone else makes only a narrower one \
          for their own, which dies with the token that made it."),

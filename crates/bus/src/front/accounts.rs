@@ -1,13 +1,15 @@
-//! Projects, members and tokens: writes to the control group, and reads of this node's copy.
+//! Accounts, projects and tokens: writes to the control group, and reads of this node's copy.
 
+use futures::StreamExt;
 use hubbub_cluster::{GroupId, SHARDS};
 use hubbub_model::ops::{
-    Member, MemberAdd, MemberList, MemberRemove, Members, More, NewToken, ProjectCreate,
-    ProjectInfo, ProjectList, Projects, Revoked, TokenCreate, TokenInfo, TokenList, TokenRevoke,
-    Tokens,
+    AccountDisable, AccountEnable, AccountInfo, AccountList, Accounts, Disabled, Member, MemberAdd,
+    MemberList, MemberRemove, Members, More, NewToken, ProjectCreate, ProjectInfo, ProjectList,
+    ProjectTransfer, Projects, Revoked, TokenCreate, TokenInfo, TokenList, TokenRevoke, Tokens,
 };
 use hubbub_model::{CursorKind, Error, Limits, ProjectId, RequestId, Result, TokenId};
 use hubbub_store::control::{Action, Command, TokenHash};
+use hubbub_store::shard::ProjectRef;
 use hubbub_store::{Control, IdempotencyKey};
 use serde::de::DeserializeOwned;
 
@@ -18,6 +20,7 @@ use crate::request::Request;
 
 /// For lists that belong to no project.
 const NO_PROJECT: ProjectId = ProjectId(0);
+const DISMISSALS_AT_ONCE: usize = 32;
 
 impl Call<'_> {
     pub(super) async fn act<T: DeserializeOwned>(
@@ -73,6 +76,54 @@ impl Perform for ProjectList {
             Ok(Box::new(later.map(|(id, project)| (id.0, control.project_info(project)))))
         });
         page.await.map(|(projects, more)| Projects { projects, more })
+    }
+}
+
+impl Perform for ProjectTransfer {
+    async fn perform(self, call: Call<'_>) -> Result<ProjectInfo> {
+        let project = call.project_to_manage().await?;
+        let key = call.key(project, &self);
+        call.act(call.client_request(), key, Action::TransferProject(project, self.account)).await
+    }
+}
+
+impl Perform for AccountDisable {
+    async fn perform(self, call: Call<'_>) -> Result<Disabled> {
+        let (node, key) = (call.node, call.key((), &self));
+        let disabled: Disabled =
+            call.act(call.client_request(), key, Action::DisableAccount(self.account)).await?;
+        let mut dismissals = Vec::new();
+        {
+            let control = node.replicas.control.state();
+            let Ok(account) = control.account_named(&disabled.account) else { return Ok(disabled) };
+            for (id, project) in control.memberships(account) {
+                let place = ProjectRef { id, name: project.name.clone() };
+                dismissals.push((GroupId(project.shard), Request::Dismiss(place, account)));
+            }
+        }
+        // A shard that cannot be reached now does this by itself later.
+        let dismiss = |(group, request): (GroupId, Request)| async move {
+            let _ = node.write::<()>(group, &request).await;
+        };
+        futures::stream::iter(dismissals).for_each_concurrent(DISMISSALS_AT_ONCE, dismiss).await;
+        Ok(disabled)
+    }
+}
+
+impl Perform for AccountEnable {
+    async fn perform(self, call: Call<'_>) -> Result<AccountInfo> {
+        let key = call.key((), &self);
+        call.act(call.client_request(), key, Action::EnableAccount(self.account)).await
+    }
+}
+
+impl Perform for AccountList {
+    async fn perform(self, call: Call<'_>) -> Result<Accounts> {
+        let list = (NO_PROJECT, CursorKind::Accounts);
+        let page = call.list(list, (self.cursor, self.limit), |control, first_id| {
+            Ok(Box::new(control.accounts(first_id)))
+        });
+        page.await.map(|(accounts, more)| Accounts { accounts, more })
     }
 }
 

@@ -1,10 +1,13 @@
-//! Reads of tasks and reservations.
+//! Reads of tasks and reservations, and the end of those whose holder has left.
 
 use std::sync::Arc;
 
-use hubbub_model::Seat;
+use bytes::Bytes;
+use hubbub_cluster::Refusal;
 use hubbub_model::ops::{Reservations, Selection, Task};
-use hubbub_store::shard::{Paths, Since, Voice};
+use hubbub_model::{AccountId, Seat};
+use hubbub_store::codec;
+use hubbub_store::shard::{Action, Paths, Since, Voice};
 
 use super::{Served, Site};
 use crate::now;
@@ -24,6 +27,17 @@ impl Site {
             let tasks = project.task_feed(&voice, selection, range, limit)?;
             Ok((tasks, newest.first().map_or(0, |(seq, _)| *seq)))
         })
+    }
+
+    /// It catches up first, so it spares an account that is back, and refuses mail to one that is not.
+    pub async fn dismiss(self: Arc<Self>, account: AccountId) -> Result<Bytes, Refusal> {
+        let caught_up = self.node.catch_up().await;
+        if caught_up.is_err()
+            || self.node.replicas.control.state().is_member(self.project.id, account)
+        {
+            return Ok(codec::encode_outcome(caught_up));
+        }
+        self.submit(Action::Dismiss(account)).await.unwrap_or(Err(Refusal::Unknown))
     }
 
     pub async fn held_elsewhere(

@@ -32,11 +32,15 @@ impl Site {
         let names_nobody = arguments.audience.is_empty()
             && arguments.assignee.is_none()
             && arguments.tags_add.is_empty();
-        let members = if names_nobody {
+        let mut members = if names_nobody {
             Members::default()
         } else {
             Box::pin(self.members_among(&arguments)).await
         };
+        if arguments.reply_to.is_some() || arguments.subject_ref.is_some() {
+            let control = self.node.replicas.control.state();
+            members.former.extend(control.disabled_members(self.project.id));
+        }
         let (room, agent) = self.look(|project| {
             let room = arguments.room.as_ref().and_then(|name| project.room_named(name).ok());
             (room, project.speaker(&voice, Purpose::Send).unwrap_or_default())

@@ -137,6 +137,9 @@ impl Handler for Leader {
             Ok((attempt, Request::Shard(project, voice, ask))) => {
                 serve(self.site(group, project), voice, ask, attempt)
             }
+            Ok((_, Request::Dismiss(project, account))) => {
+                Box::pin(self.site(group, project).dismiss(account))
+            }
             Ok((_, Request::AnyFile(project, id))) => {
                 read(self.site(group, project), async move |site| {
                     Ok(site.look(|it| it.any_file(id).cloned())?)

@@ -1,9 +1,10 @@
 //! What a node does unasked: it writes and checks its files, applies retentions and deletions,
-//! removes erased rows from its disk, ends claims and uploads that were abandoned, keeps its blobs
-//! complete, indexes rows, and embeds memory.
+//! removes erased rows from its disk, ends claims and uploads that were abandoned, frees what
+//! departed accounts hold, keeps its blobs complete, indexes rows, and embeds memory.
 
 mod blobs;
 mod deadlines;
+mod departures;
 mod embedding;
 mod erasing;
 mod files;
@@ -29,6 +30,7 @@ pub async fn run(node: Arc<Node>, leader: Arc<Leader>) {
         erasing::run(&node),
         scrubbing::run(&node),
         deadlines::run(&node, &leader),
+        departures::run(&node),
         embedding::run(&node),
         blobs::repair(&node),
         blobs::collect(&node),

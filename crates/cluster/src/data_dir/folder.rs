@@ -8,6 +8,7 @@ use std::{
 
 use crate::StartError;
 
+const LOCK: &str = "lock";
 const WAL: &str = "wal";
 const GROUPS: &str = "groups";
 const IDENTITY: &str = "node.json";
@@ -24,13 +25,18 @@ impl Folder {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         let created = builder.recursive(true).create(&self.0);
-        let lock = created.and_then(|()| File::create(self.0.join("lock")));
+        let lock = created.and_then(|()| File::create(self.0.join(LOCK)));
         let lock = lock.map_err(StartError::storage(&self.0))?;
         match lock.try_lock() {
             Ok(()) => Ok(lock),
             Err(TryLockError::WouldBlock) => Err(StartError::Locked(self.0.clone())),
             Err(TryLockError::Error(cause)) => Err(StartError::storage(&self.0)(cause)),
         }
+    }
+
+    pub(super) fn is_locked(&self) -> bool {
+        let tried = File::open(self.0.join(LOCK)).map(|lock| lock.try_lock_shared());
+        matches!(tried, Ok(Err(TryLockError::WouldBlock)))
     }
 
     pub(super) fn wal(&self) -> PathBuf {

@@ -105,6 +105,17 @@ impl DataDir {
         Ok(Self { folder, identity, disk, open_disk, lock })
     }
 
+    /// Whether a node is running in the folder. Blocks.
+    pub fn is_in_use(path: &Path) -> bool {
+        Folder(path.into()).is_locked()
+    }
+
+    /// Whether the folder is a node's, and no other node has its data. Blocks.
+    pub fn holds_lone_node(path: &Path) -> bool {
+        let folder = Folder(path.into());
+        folder.identity().exists() && !folder.is_replicated()
+    }
+
     pub fn path(&self) -> &Path {
         &self.folder.0
     }

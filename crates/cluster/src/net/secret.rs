@@ -19,6 +19,7 @@ const TLS_NAME: &str = "node.hubbub.invalid";
 const ED25519_PKCS8: [u8; 16] =
     [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
 
+/// The cluster secret, stretched.
 pub struct Secret(hmac::Key);
 
 impl Secret {

@@ -51,8 +51,14 @@ pub async fn member(Member { action, place, format }: Member) -> anyhow::Result<
         MemberAction::List => {
             let page = |cursor| MemberList { limit: None, cursor };
             let members = session.list(page, |page| (page.members, page.more)).await?;
-            format.print_list(("members", &members), ["ACCOUNT", "PROJECT", "OWNER"], |member| {
-                [member.account.to_string(), member.project.to_string(), yes_no(member.owner)]
+            let headings = ["ACCOUNT", "PROJECT", "OWNER", "DISABLED"];
+            format.print_list(("members", &members), headings, |it| {
+                [
+                    it.account.to_string(),
+                    it.project.to_string(),
+                    yes_no(it.owner),
+                    yes_no(it.disabled),
+                ]
             })
         }
     }

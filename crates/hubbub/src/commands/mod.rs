@@ -1,5 +1,6 @@
 //! The commands that call a running node, and the options that they share.
 
+pub mod accounts;
 pub mod agents;
 pub mod backup;
 pub mod call;
@@ -13,6 +14,7 @@ pub mod messages;
 pub mod projects;
 pub mod recall;
 pub mod reservations;
+mod reset_admin;
 mod rows;
 pub mod tasks;
 pub mod tokens;

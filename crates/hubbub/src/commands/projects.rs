@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use hubbub_model::ops::{
-    CheckMessages, ProjectCreate, ProjectDelete, ProjectInfo, ProjectList, ProjectRetention, Redact,
+    CheckMessages, ProjectCreate, ProjectDelete, ProjectInfo, ProjectList, ProjectRetention,
+    ProjectTransfer, Redact,
 };
 use hubbub_model::{Error, Limits, Name};
 
@@ -16,6 +17,7 @@ use crate::terminal::{self, commas, local_time};
 Examples:
   hubbub project create demo
   hubbub project retention 90d --project demo
+  hubbub project transfer lee --project demo
   hubbub project export demo > demo.jsonl")]
 pub struct Project {
     #[command(subcommand)]
@@ -37,6 +39,13 @@ enum Action {
     Retention {
         /// Such as 90d or 12h, or forever
         keep: String,
+        #[command(flatten)]
+        place: InProject,
+    },
+    /// Make an account the project's only owner. Earlier owners stay members
+    Transfer {
+        /// The new owner
+        account: Name,
         #[command(flatten)]
         place: InProject,
     },
@@ -80,6 +89,10 @@ pub async fn project(Project { action, format }: Project) -> anyhow::Result<()> 
             let set = place.connect()?.call(ProjectRetention { keep }).await?;
             format
                 .print(&set, || format!("The retention of {} is {}", set.project, retention(&set)))
+        }
+        Action::Transfer { account, place } => {
+            let given = place.connect()?.call(ProjectTransfer { account }).await?;
+            format.print(&given, || format!("{} owns {}", commas(&given.owners), given.project))
         }
         Action::Export { name, place } => {
             export(InProject { project: name.or(place.project) }.connect()?).await

@@ -4,10 +4,15 @@ use hubbub_client::{Client, Credentials};
 use hubbub_model::ops::{NewToken, ProjectList, TokenCreate, TokenList, TokenRevoke};
 use hubbub_model::{Name, Scope};
 
-use super::{Format, Session};
+use super::{Format, Session, reset_admin};
 use crate::terminal::{self, commas, local_time, or_dash};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  hubbub token create --account kim --project demo > kim.token
+  hubbub token list --account kim
+  hubbub token revoke t7")]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
@@ -30,6 +35,8 @@ enum Action {
         /// The token's id in `hubbub token list`, such as t7
         id: String,
     },
+    /// Replace a lost admin token: end all admin tokens, and print a new one alone on stdout
+    ResetAdmin(reset_admin::Arguments),
 }
 
 #[derive(clap::Args)]
@@ -58,10 +65,10 @@ struct Create {
 }
 
 pub async fn run(Arguments { action, format }: Arguments) -> anyhow::Result<()> {
-    let session = Session::new()?;
     match action {
         Action::Create(Create { account, projects, scopes, agent, expires }) => {
             let request = TokenCreate { account, projects, scopes, agent, expires };
+            let session = Session::new()?;
             let made = session.call(request).await?;
             format.print(&made, || made.token.clone())?;
             if made.info.projects.is_none() && reaches_nothing(&session, &made).await == Ok(true) {
@@ -74,7 +81,7 @@ pub async fn run(Arguments { action, format }: Arguments) -> anyhow::Result<()> 
         }
         Action::List { account } => {
             let page = |cursor| TokenList { account: account.clone(), limit: None, cursor };
-            let tokens = session.list(page, |page| (page.tokens, page.more)).await?;
+            let tokens = Session::new()?.list(page, |page| (page.tokens, page.more)).await?;
             let headings = ["ID", "ACCOUNT", "PROJECTS", "AGENT", "PARENT", "EXPIRES", "SCOPES"];
             format.print_list(("tokens", &tokens), headings, |token| {
                 [
@@ -89,9 +96,10 @@ pub async fn run(Arguments { action, format }: Arguments) -> anyhow::Result<()> 
             })
         }
         Action::Revoke { id } => {
-            let ended = session.call(TokenRevoke { id }).await?;
+            let ended = Session::new()?.call(TokenRevoke { id }).await?;
             format.print(&ended, || format!("Revoked {}", commas(&ended.revoked)))
         }
+        Action::ResetAdmin(arguments) => reset_admin::run(arguments, format).await,
     }
 }
 

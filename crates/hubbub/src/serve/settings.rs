@@ -14,7 +14,7 @@ use hubbub_server::HttpOptions;
 
 pub const CLUSTER_SECRET: &str = "HUBBUB_CLUSTER_SECRET";
 pub const ADMIN_TOKEN: &str = "HUBBUB_ADMIN_TOKEN";
-/// The shortest admin token that may guard a port beyond loopback.
+/// The shortest secret that may guard a port beyond loopback.
 const TOKEN_CHARACTERS_MIN: usize = 16;
 
 #[derive(clap::Args)]
@@ -172,12 +172,12 @@ fn trimmed(items: &[String]) -> Vec<String> {
     items.iter().flat_map(|item| item.split_whitespace()).map(str::to_owned).collect()
 }
 
-fn check_strength(token: &str, guards: SocketAddr) -> Result<()> {
-    if guards.ip().is_loopback() || token.len() >= TOKEN_CHARACTERS_MIN {
+fn check_strength(variable: &str, secret: &str, guards: SocketAddr) -> Result<()> {
+    if guards.ip().is_loopback() || secret.len() >= TOKEN_CHARACTERS_MIN {
         return Ok(());
     }
     Err(Error::invalid_argument(format!(
-        "{ADMIN_TOKEN} is too short to guard {guards}, which the network reaches. Use at least \
+        "{variable} is too short to guard {guards}, which the network reaches. Use at least \
          {TOKEN_CHARACTERS_MIN} characters, as from `openssl rand -hex 32`."
     )))
 }
@@ -199,8 +199,11 @@ impl Settings {
     pub fn bus_options(&self) -> Result<Options> {
         let admin_token = local::variable::<Token>(ADMIN_TOKEN)?;
         let admin_token = admin_token.map(|token| token.reveal().to_owned());
-        if let Some(token) = &admin_token {
-            check_strength(token, self.listen)?;
+        // The cluster secret guards this port too, since it can reset the admin token.
+        for variable in [ADMIN_TOKEN, CLUSTER_SECRET] {
+            if let Some(secret) = local::variable::<String>(variable)? {
+                check_strength(variable, &secret, self.listen)?;
+            }
         }
         let mut options = Options::new(data_dir(self.data_dir.as_ref())?);
         options.admin_token = admin_token;
@@ -262,8 +265,8 @@ mod tests {
     #[test]
     fn a_short_admin_token_guards_only_loopback() {
         let everywhere = address("0.0.0.0:7801").unwrap();
-        assert!(check_strength("short", DEFAULT_ADDRESS).is_ok());
-        assert!(check_strength("short", everywhere).is_err());
-        assert!(check_strength("0123456789abcdef", everywhere).is_ok());
+        assert!(check_strength(ADMIN_TOKEN, "short", DEFAULT_ADDRESS).is_ok());
+        assert!(check_strength(ADMIN_TOKEN, "short", everywhere).is_err());
+        assert!(check_strength(ADMIN_TOKEN, "0123456789abcdef", everywhere).is_ok());
     }
 }

@@ -1,4 +1,4 @@
-//! Projects, their members, and tokens.
+//! Accounts, their tokens, and projects with their members.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -81,6 +81,56 @@ pub struct Member {
     pub project: Name,
     pub account: Name,
     pub owner: bool,
+    /// Its account is disabled.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disabled: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ProjectTransfer {
+    /// The new owner.
+    pub account: Name,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AccountDisable {
+    pub account: Name,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Disabled {
+    pub account: Name,
+    /// The ids of the tokens that ended.
+    pub revoked: Vec<String>,
+    /// Its projects that now have no owner.
+    pub ownerless: Vec<Name>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AccountEnable {
+    pub account: Name,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AccountList {
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Accounts {
+    pub accounts: Vec<AccountInfo>,
+    #[serde(flatten)]
+    pub more: More,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AccountInfo {
+    pub account: Name,
+    pub disabled: bool,
+    /// The projects that it is a member of.
+    pub projects: Vec<Name>,
 }
 
 #[skip_serializing_none]

@@ -146,10 +146,14 @@ operations! {
     ProjectList => Projects: "project_list", None, Cluster, READ;
     ProjectRetention => ProjectInfo: "project_retention", Some(Scope::ProjectsWrite), Project, WRITE;
     ProjectDelete => ProjectInfo: "project_delete", Some(Scope::ProjectsWrite), Cluster, WRITE;
+    ProjectTransfer => ProjectInfo: "project_transfer", Some(Scope::ProjectsWrite), Project, WRITE;
     Redact => Redacted: "redact", Some(Scope::ProjectsWrite), Project, WRITE;
     MemberAdd => Member: "member_add", Some(Scope::ProjectsWrite), Project, WRITE;
     MemberRemove => Member: "member_remove", Some(Scope::ProjectsWrite), Project, WRITE;
     MemberList => Members: "member_list", None, Project, READ;
+    AccountDisable => Disabled: "account_disable", Some(Scope::Admin), Cluster, WRITE;
+    AccountEnable => AccountInfo: "account_enable", Some(Scope::Admin), Cluster, WRITE;
+    AccountList => Accounts: "account_list", Some(Scope::Admin), Cluster, READ;
     TokenCreate => NewToken: "token_create", None, Cluster, WRITE;
     TokenList => Tokens: "token_list", None, Cluster, READ;
     TokenRevoke => Revoked: "token_revoke", None, Cluster, WRITE;

@@ -19,7 +19,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use http::StatusCode;
 use hubbub_bus::Bus;
 use hubbub_model::Error;
@@ -70,6 +70,7 @@ pub fn router(bus: Bus, options: &HttpOptions) -> Router {
         .route("/api/files/{id}", get(files::download).put(files::upload))
         .route("/api/openapi.json", get(openapi::serve))
         .route("/api/backup", get(rest::backup))
+        .route("/api/admin-token", put(rest::reset_admin))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .method_not_allowed_fallback(wrong_method)

@@ -50,6 +50,12 @@ pub async fn backup(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
     Ok(([(CONTENT_TYPE, "application/octet-stream")], Body::from_stream(bytes)).into_response())
 }
 
+/// The bearer has a ticket in place of a token.
+pub async fn reset_admin(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
+    let ended = shared.bus.reset_admin(shared.token(&head)?).await?;
+    Ok(reply::json(serde_json::to_string(&ended).map_err(table::unwritable)?))
+}
+
 pub async fn post(shared: &Shared, tool: &str, request: Request) -> Answer {
     let (head, body) = request.into_parts();
     let unknown = |name: &str, _: &str| Err(request::unknown(name, "`project` and `agent`"));

@@ -29,7 +29,9 @@ impl Control {
         name: &Name,
         account: Option<AccountId>,
     ) -> Option<&Name> {
-        let namesake = self.account_ids.get(name).copied().filter(|it| self.is_member(id, *it));
+        // A disabled member keeps its names, since it may come back.
+        let members = &self.project(id)?.members;
+        let namesake = self.account_ids.get(name).copied().filter(|it| members.contains_key(it));
         let mut holders = self.member_named(id, name).into_iter().chain(namesake);
         holders.find(|holder| Some(*holder) != account).map(|holder| self.account_name(holder))
     }

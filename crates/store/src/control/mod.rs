@@ -2,6 +2,7 @@
 //! Every node has a copy, so authentication and routing are look-ups in memory.
 
 mod access;
+mod accounts;
 mod catalog;
 mod handles;
 mod projects;
@@ -15,7 +16,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hubbub_model::ops::{MemberAdd, MemberRemove, SystemRetire, TemplateSet, TokenCreate};
-use hubbub_model::{AccountId, Moment, Name, ProjectId, Result, Scope, TokenId};
+use hubbub_model::{AccountId, Moment, Name, ProjectId, Result, TokenId};
 use serde::{Deserialize, Serialize};
 
 pub use self::access::Grant;
@@ -35,6 +36,8 @@ pub enum Command {
     By(TokenId, Action),
     /// Offers the catalog the items that are built into a release.
     Ship(Vec<Draft>),
+    /// Makes this the only token with the `admin` scope. The proposer has seen the proof.
+    ResetAdmin(TokenHash),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,11 +53,19 @@ pub enum Action {
     Retire(SystemRetire),
     SetTemplate(TemplateSet),
     SetHandle(ProjectId, Name),
+    TransferProject(ProjectId, Name),
+    DisableAccount(Name),
+    EnableAccount(Name),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Account {
     name: Name,
+    #[serde(default)]
+    is_disabled: bool,
+    /// The tokens that resets have given it, so that a recorded reset cannot bring one back.
+    #[serde(default)]
+    resets: Vec<TokenHash>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -113,7 +124,8 @@ impl Control {
             return *id;
         }
         let id = AccountId(self.new_id(table::ACCOUNTS));
-        self.accounts.insert(id.0, Account { name: name.clone() });
+        let account = Account { name: name.clone(), is_disabled: false, resets: Vec::new() };
+        self.accounts.insert(id.0, account);
         self.account_ids.insert(name.clone(), id);
         id
     }
@@ -124,8 +136,7 @@ impl Control {
 
     fn initialize(&mut self, hash: TokenHash, shards: u16, at: Moment) {
         if !self.is_initialized() {
-            let admin = self.account_or_new(&Name::ADMIN);
-            self.insert_token(Token::new(hash, admin, Scope::ALL.iter().copied().collect(), at));
+            let admin = self.insert_admin_token(hash, at);
             self.insert_project(Name::DEFAULT, admin, shards, at);
         }
     }
@@ -150,6 +161,11 @@ impl Control {
                 encode_outcome(self.set_retention(&token, project, retention))
             }
             Action::DeleteProject(project) => encode_outcome(self.delete_project(&token, project)),
+            Action::TransferProject(project, to) => {
+                encode_outcome(self.transfer_project(&token, project, &to))
+            }
+            Action::DisableAccount(name) => encode_outcome(self.disable_account(&token, name)),
+            Action::EnableAccount(name) => encode_outcome(self.enable_account(&name)),
             Action::RevokeToken(id) => encode_outcome(self.revoke_token(by, id, at)),
             Action::Publish(draft) => {
                 encode_outcome(Ok(self.catalog.publish(draft, Some(account), at)))
@@ -187,10 +203,17 @@ impl State for Control {
                 drafts.into_iter().for_each(|draft| self.catalog.ship(draft, at));
                 encode_outcome(Ok(()))
             }
+            Command::ResetAdmin(hash) => {
+                notices.push(());
+                encode_outcome(self.reset_admin(hash, at))
+            }
             Command::By(by, action) => {
                 if matches!(
                     action,
-                    Action::RevokeToken(_) | Action::RemoveMember(..) | Action::DeleteProject(_)
+                    Action::RevokeToken(_)
+                        | Action::RemoveMember(..)
+                        | Action::DeleteProject(_)
+                        | Action::DisableAccount(_)
                 ) {
                     notices.push(());
                 }

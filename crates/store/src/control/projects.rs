@@ -31,18 +31,27 @@ impl Control {
 
     /// The members whose account id is `first_id` or above, with that id.
     pub fn members(&self, project: &Project, first_id: u64) -> impl Iterator<Item = (u64, Member)> {
-        project.members.range(AccountId(first_id)..).map(|(id, membership)| {
-            let (project, account) = (project.name.clone(), self.account_name(*id).clone());
-            (id.0, Member { project, account, owner: membership.owner })
-        })
+        let later = project.members.range(AccountId(first_id)..);
+        later.map(|(id, _)| (id.0, self.member(project, *id)))
     }
 
+    fn member(&self, project: &Project, id: AccountId) -> Member {
+        Member {
+            project: project.name.clone(),
+            account: self.account_name(id).clone(),
+            owner: is_owner(project, id),
+            disabled: self.is_disabled(id),
+        }
+    }
+
+    /// A disabled account does not count.
     pub fn is_member(&self, project: ProjectId, account: AccountId) -> bool {
-        self.project(project).is_some_and(|project| project.members.contains_key(&account))
+        !self.is_disabled(account)
+            && self.project(project).is_some_and(|project| project.members.contains_key(&account))
     }
 
-    fn owners(&self, project: &Project) -> impl Iterator<Item = &Name> {
-        let owners = project.members.iter().filter(|(_, membership)| membership.owner);
+    pub(super) fn owners(&self, project: &Project) -> impl Iterator<Item = &Name> {
+        let owners = project.members.iter().filter(|(id, it)| it.owner && !self.is_disabled(**id));
         owners.map(|(id, _)| self.account_name(*id))
     }
 
@@ -60,7 +69,7 @@ impl Control {
                 Some(project) if is_owner(project, account) => Ok(self.project_info(project)),
                 Some(project) => Err(Error::conflict(format!(
                     "The project \"{name}\" exists, and is owned by {}. You are already a member.",
-                    listed(self.owners(project))
+                    self.managers(project)
                 ))),
                 None => {
                     Err(Error::conflict(format!("The name \"{name}\" is taken. Choose another.")))
@@ -112,18 +121,25 @@ impl Control {
         add: MemberAdd,
     ) -> Result<Member> {
         self.require_owner(by, id)?;
-        let account = *self.account_ids.get(&add.account).ok_or_else(|| {
-            Error::not_found(format!(
-                "There is no account \"{0}\". An admin makes one with `hubbub token create \
-                 --account {0}`.",
-                add.account
-            ))
-        })?;
+        let account = self.require_enabled(self.account_named(&add.account)?)?;
         self.check_admissible(id, &add.account)?;
         self.admit(id, account, add.owner);
-        let project = self.existing(id)?;
-        let owner = is_owner(project, account);
-        Ok(Member { project: project.name.clone(), account: add.account, owner })
+        Ok(self.member(self.existing(id)?, account))
+    }
+
+    pub(super) fn transfer_project(
+        &mut self,
+        by: &Token,
+        id: ProjectId,
+        to: &Name,
+    ) -> Result<ProjectInfo> {
+        self.require_owner(by, id)?;
+        let account = self.require_enabled(self.account_named(to)?)?;
+        self.check_admissible(id, to)?;
+        let members = self.projects.get_mut(id.0).into_iter().flat_map(|it| &mut it.members);
+        members.for_each(|(_, membership)| membership.owner = false);
+        self.admit(id, account, true);
+        Ok(self.project_info(self.existing(id)?))
     }
 
     pub(super) fn remove_member(
@@ -134,18 +150,17 @@ impl Control {
     ) -> Result<Member> {
         self.require_owner(by, id)?;
         let project = self.existing(id)?;
-        let account = self.account_ids.get(&name).copied().filter(|it| self.is_member(id, *it));
-        let account = account.ok_or_else(|| {
+        let account = self.account_ids.get(&name).filter(|it| project.members.contains_key(it));
+        let account = *account.ok_or_else(|| {
             Error::not_found(format!("\"{name}\" is not a member of \"{}\".", project.name))
         })?;
-        let owner = is_owner(project, account);
-        if owner && self.owners(project).count() == 1 {
+        if self.owners(project).eq([&name]) {
             return Err(Error::conflict(format!(
                 "\"{name}\" is the only owner of \"{}\". Make another owner first.",
                 project.name
             )));
         }
-        let removed = Member { project: project.name.clone(), account: name, owner };
+        let removed = self.member(project, account);
         if let Some(project) = self.projects.get_mut(id.0) {
             project.members.remove(&account);
             project.handles.entry(account).or_insert(removed.account.clone());
@@ -162,8 +177,13 @@ impl Control {
         Err(Error::permission_denied(format!(
             "This needs the owner role in \"{}\". Ask {}.",
             project.name,
-            listed(self.owners(project))
+            self.managers(project)
         )))
+    }
+
+    fn managers(&self, project: &Project) -> String {
+        let owners = listed(self.owners(project));
+        if owners.is_empty() { "an admin".to_owned() } else { owners }
     }
 
     pub fn existing(&self, id: ProjectId) -> Result<&Project> {

@@ -153,7 +153,8 @@ impl Control {
         token.projects = (!named.is_empty()).then(|| named.clone());
         if maker.is_admin() {
             named.iter().try_for_each(|project| self.check_admissible(*project, &account))?;
-            token.account = self.account_or_new(&account);
+            let account = self.account_or_new(&account);
+            token.account = self.require_enabled(account)?;
             named.into_iter().for_each(|project| self.admit(project, token.account, false));
         } else {
             maker.narrow(&mut token, &account)?;
@@ -177,16 +178,21 @@ impl Control {
                  admin` first."
             )));
         }
+        Ok(self.end_tokens(|other, _| other == id))
+    }
+
+    /// Ends the tokens that are meant, and all that were made with them.
+    pub(super) fn end_tokens(&mut self, is_meant: impl Fn(TokenId, &Token) -> bool) -> Revoked {
         // A child's id is above its parent's, so one pass finds every descendant.
-        let mut doomed = BTreeSet::from([id]);
-        for (other, token) in self.tokens.from(id.0) {
-            if token.parent.is_some_and(|parent| doomed.contains(&parent)) {
-                doomed.insert(TokenId(other));
+        let mut doomed = BTreeSet::new();
+        for (id, token) in self.tokens.from(0) {
+            if is_meant(TokenId(id), token) || token.parent.is_some_and(|it| doomed.contains(&it)) {
+                doomed.insert(TokenId(id));
             }
         }
         for token in doomed.iter().filter_map(|id| self.tokens.remove(id.0)) {
             self.token_ids.remove(&token.hash);
         }
-        Ok(Revoked { revoked: doomed.iter().map(TokenId::to_string).collect() })
+        Revoked { revoked: doomed.iter().map(TokenId::to_string).collect() }
     }
 }

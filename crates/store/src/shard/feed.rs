@@ -64,7 +64,7 @@ impl Feed {
     }
 
     /// Those whose latest row comes before `end`, newest first.
-    fn of(&self, agent: AgentId, end: u64) -> impl Iterator<Item = u64> {
+    pub fn of(&self, agent: AgentId, end: u64) -> impl Iterator<Item = u64> {
         self.of_agent.range((agent, 0)..(agent, end)).rev().map(|(_, task)| *task)
     }
 }

@@ -5,6 +5,7 @@
 
 mod addressed;
 mod agent;
+mod departures;
 mod erasing;
 mod feed;
 mod files;
@@ -32,7 +33,7 @@ use std::io;
 use bytes::Bytes;
 use hubbub_model::file::FileId;
 use hubbub_model::ops::{CreateRoom, Join, Leave, SendMessage};
-use hubbub_model::{AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId};
+use hubbub_model::{AccountId, AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId};
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Presence, Progress};
@@ -91,6 +92,8 @@ pub enum Action {
     Advance(AgentId, Progress),
     /// Opens a task again, if its holder has made no call since then.
     Reopen(u64, Moment),
+    /// Frees the claims and paths of an account that is no longer a member.
+    Dismiss(AccountId),
     Reserve(Voice, Paths, Terms),
     Release {
         voice: Voice,
@@ -201,6 +204,10 @@ impl State for Shard {
             }
             Action::Reopen(task, since) => {
                 project.reopen(task, since, at, notices);
+                encode_outcome(Ok(()))
+            }
+            Action::Dismiss(account) => {
+                project.dismiss(account, at, notices);
                 encode_outcome(Ok(()))
             }
             Action::Reserve(voice, paths, terms) => {

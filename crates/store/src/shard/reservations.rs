@@ -31,7 +31,7 @@ pub struct Terms {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Reservation {
-    agent: AgentId,
+    pub agent: AgentId,
     glob: Glob,
     repo: Option<String>,
     shared: bool,

@@ -58,6 +58,11 @@ impl Project {
                 listed(context.audience.iter().map(|id| self.handle(*id))),
             )));
         }
+        // An act may still close a task whose other parties have left.
+        if send.act.is_none() && addressees.is_empty() {
+            let others = context.audience.iter().copied().filter(|id| Some(*id) != sender.id());
+            self.require_reader(others, members)?;
+        }
         let blockers =
             self.check_act(&send, context.task, (&sender, &readers), assignee.as_ref(), &circle)?;
         let tags = self.tags_after(&send, context.subject_ref.as_deref(), &readers, &circle)?;

@@ -356,6 +356,28 @@ impl Project {
         });
     }
 
+    /// Takes a task, or its review, from an agent that will not come back to it.
+    pub(super) fn relieve(
+        &mut self,
+        seq: u64,
+        agent: AgentId,
+        stamp: Moment,
+        notices: &mut Vec<Notice>,
+    ) {
+        let Some(task) = self.tasks.get(seq) else { return };
+        let is_holder = task.holder() == Some(agent);
+        let lost = if is_holder { "holder" } else { "reviewer" };
+        let body = format!("{} needs a new {lost}: {} has left.", id_of(seq), self.handle(agent));
+        let activity = self.announce(task.announcement(seq, body), stamp, notices);
+        self.change_task(seq, |task| {
+            match is_holder {
+                true => (task.holder, task.review) = (None, None),
+                false => task.review.iter_mut().for_each(|review| review.reviewer = None),
+            }
+            (task.last_seq, task.updated_at) = activity;
+        });
+    }
+
     /// Unfinished work outlives its rows.
     pub(super) fn expire_tasks(&mut self, through_seq: u64) {
         for seq in self.feed.last_active_by(through_seq) {

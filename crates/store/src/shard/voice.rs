@@ -183,6 +183,9 @@ impl Project {
                 listed(found.iter().map(|party| self.party_handle(party)))
             )));
         }
+        if found.is_empty() {
+            self.require_reader(self.matching(written).into_iter(), members)?;
+        }
         found.pop().ok_or_else(|| {
             let agents = || self.agents.from(0).map(|(_, agent)| agent).filter(is_member);
             let handle = |agent: &'_ Agent| agent.handle(&self.head.name).to_string();
