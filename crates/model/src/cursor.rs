@@ -53,6 +53,7 @@ impl CursorSeal {
             CursorKind::History => ('c', 0),
             CursorKind::Peers => ('a', 0),
             CursorKind::Rooms => ('r', 0),
+            CursorKind::Accounts => ('w', 0),
             CursorKind::Tokens => ('t', 0),
             CursorKind::Members => ('m', 0),
             CursorKind::Projects => ('j', 0),

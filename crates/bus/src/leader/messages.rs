@@ -62,8 +62,10 @@ impl Site {
             let mut former = self.look(|project| project.accounts_named_by(&audience));
             let control = self.node.replicas.control.state();
             former.retain(|account| !control.is_member(self.project.id, *account));
-            let member =
-                |name: &Name| Some((control.member_named(self.project.id, name)?, name.clone()));
+            let member = |name: &Name| {
+                let account = control.member_named(self.project.id, name)?;
+                control.is_member(self.project.id, account).then(|| (account, name.clone()))
+            };
             Members {
                 humans: named.iter().filter_map(|written| member(&written.name)).collect(),
                 former,
