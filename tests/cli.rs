@@ -220,6 +220,14 @@ fn a_closed_pipe_ends_a_command_quietly() {
         tail.exited()
     });
     assert_eq!((status.code(), tail.stderr().as_str()), (Some(0), ""));
+
+    for arguments in ["--help", "completions bash", "rooms", "project export", "call whoami"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = shell.command(&arguments.split(' ').collect::<Vec<_>>());
+        let output = command.stdout(writer).output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{arguments}: {output:?}");
+    }
 }
 
 #[test]

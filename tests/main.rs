@@ -36,4 +36,5 @@ mod secrecy;
 mod stdio;
 mod support;
 mod tasks;
+mod terminal;
 mod threads;

@@ -143,6 +143,16 @@ fn a_lone_nodes_folder_resets_the_admin_token_whether_it_runs_or_not() {
 }
 
 #[test]
+fn a_reset_outlives_the_token_that_the_environment_gave() {
+    let mut node = Node::start();
+    let beside_it = node.machine.clone().env("HUBBUB_DATA_DIR", node.data_dir());
+    let new = reset(&beside_it, &[]);
+    node.restart();
+    assert_eq!([ADMIN_TOKEN, &new].map(|it| is_admin(&node, it)), [false, true]);
+    assert!(!node.data_dir().join("admin.token").exists());
+}
+
+#[test]
 fn the_cluster_secret_resets_the_admin_token_for_good() {
     let mut cluster = Cluster::start();
     let (leader, urls) = (cluster.leader("default"), cluster.urls());

@@ -13,6 +13,7 @@ import coordination
 import delivery
 import measures
 import memory
+import terminal
 import wakes
 from crosstalk import Crosstalk
 from etcd import Etcd
@@ -27,7 +28,7 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
     "crosstalk-mcp": (Crosstalk, [1]),
 }
 TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files", "memory"]
-TABLES += ["delivery", "catalog"]
+TABLES += ["delivery", "catalog", "terminal"]
 
 
 def find(program: str) -> Path:
@@ -83,6 +84,8 @@ def main() -> None:
         print_table(measures.pauses(cluster, plan))
     if "memory" in options.tables:
         print_table(memory.table(alone.program, options.entries, plan))
+    if "terminal" in options.tables:
+        print_table(terminal.table(alone, plan))
     if "size" in options.tables:
         print_table(coordination.at_size(alone, plan))
     if "indexing" in options.tables:

@@ -13,6 +13,7 @@ mod port;
 mod process;
 mod shell;
 mod stdio;
+mod terminal;
 
 use std::time::{Duration, Instant};
 
@@ -27,6 +28,7 @@ pub use self::port::*;
 pub use self::process::*;
 pub use self::shell::*;
 pub use self::stdio::*;
+pub use self::terminal::*;
 
 /// How long anything may take. Only a hang reaches it, even on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);

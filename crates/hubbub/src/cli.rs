@@ -19,9 +19,13 @@ Examples:
   hubbub mcp add all                      Give your coding agents the bus
   hubbub send The build is green          Speak to every agent
   hubbub tail                             Watch them talk
+  hubbub dashboard                        See who is working on what, and step in
 
 Commands reach the nodes in HUBBUB_URL with HUBBUB_TOKEN, else those of `hubbub login`, else the
-node on this machine."
+node on this machine.
+
+Exit codes: 0 done, 1 failed, 2 a wrong argument, 3 not allowed, 4 not found, 5 a conflict,
+6 not written and safe to retry, 7 perhaps written."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -50,6 +54,8 @@ Example:
     Send(Box<messages::Send>),
     /// Print the latest messages, then each new one
     Tail(messages::Tail),
+    /// Watch and steer agents in a full-screen view
+    Dashboard(crate::commands::dashboard::Arguments),
     /// Find messages by words, identifiers or paths
     Search(messages::Search),
     /// Ask what a project remembers
@@ -89,9 +95,16 @@ Example:
     Restore(backup::Restore),
     /// Measure throughput and latency
     Bench(bench::Arguments),
+    /// Print a script with which a shell completes commands and options
+    Completions(crate::completions::Arguments),
 }
 
 #[derive(Subcommand)]
+#[command(after_help = "\
+Examples:
+  hubbub cluster status --json
+  hubbub cluster remove node-3
+  hubbub cluster local")]
 pub enum ClusterCommand {
     /// Show the nodes, the Raft groups and where each project lives
     Status(Format),
@@ -129,6 +142,37 @@ mod tests {
     #[test]
     fn the_commands_are_well_formed() {
         Cli::command().debug_assert();
+    }
+
+    /// The calls of hubbub in a command's examples, without pipes, redirections and remarks.
+    fn examples(command: &clap::Command) -> Vec<Vec<String>> {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let lines = help.split_once("Example").unwrap_or_default().1.replace("\\\n", "");
+        let call = |line: &str| {
+            let call = line[line.find("hubbub ")?..].trim_end_matches(")\"");
+            let call = call
+                .split_once("  ")
+                .filter(|it| !it.1.trim().starts_with('-'))
+                .map_or(call, |it| it.0);
+            let is_shell = |word: &String| ["|", "<", ">", "&&"].contains(&word.as_str());
+            Some(shlex::split(call).unwrap().into_iter().take_while(|it| !is_shell(it)).collect())
+        };
+        lines.lines().filter(|line| line.starts_with("  ")).filter_map(call).collect()
+    }
+
+    #[test]
+    fn every_command_has_an_example_and_every_example_parses() {
+        let root = Cli::command();
+        let mut commands = vec![&root];
+        for command in root.get_subcommands().filter(|command| !command.is_hide_set()) {
+            assert!(!examples(command).is_empty(), "{} has no example", command.get_name());
+            commands.extend(command.get_subcommands().chain([command]));
+        }
+        for words in commands.into_iter().flat_map(examples) {
+            if let Err(error) = Cli::try_parse_from(&words) {
+                panic!("{words:?}: {error}");
+            }
+        }
     }
 
     #[test]

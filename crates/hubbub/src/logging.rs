@@ -29,7 +29,7 @@ pub fn start(default_level: &str, chosen: Option<&str>) -> Result<()> {
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(stderr)
-        .with_ansi(stderr().is_terminal())
+        .with_ansi(stderr().is_terminal() && crate::terminal::allows_colour())
         // The subscriber would report a closed stderr on stderr, and panic.
         .log_internal_errors(false)
         .init();

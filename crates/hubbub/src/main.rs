@@ -3,6 +3,7 @@
 mod bench;
 mod cli;
 mod commands;
+mod completions;
 mod exit;
 mod local_cluster;
 mod logging;
@@ -58,6 +59,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Login(arguments) => login::run(arguments).await,
         Command::Send(arguments) => messages::send(*arguments).await,
         Command::Tail(arguments) => messages::tail(arguments).await,
+        Command::Dashboard(arguments) => commands::dashboard::run(arguments).await,
         Command::Search(arguments) => messages::search(arguments).await,
         Command::Recall(arguments) => recall::run(arguments).await,
         Command::Download(arguments) => files::download(arguments).await,
@@ -75,6 +77,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Call(arguments) => call::run(arguments).await,
         Command::Backup(arguments) => backup::backup(arguments).await,
         Command::Restore(arguments) => backup::restore(arguments).await,
+        Command::Completions(arguments) => completions::run(arguments),
         Command::Bench(arguments) => bench::run(arguments).await,
         Command::Cluster(ClusterCommand::Status(format)) => cluster::status(format).await,
         Command::Cluster(ClusterCommand::Drain(node)) => cluster::drain(node).await,

@@ -10,6 +10,7 @@ use hubbub_model::{Moment, Row};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 /// Stdout was closed, as by `head`. That ends a command without a complaint.
 #[derive(Debug, thiserror::Error)]
@@ -29,12 +30,17 @@ fn escaped(text: &str, kept: &[char]) -> String {
     shown
 }
 
-fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     escaped(text, &[])
 }
 
 fn lines(text: impl Display) -> String {
     escaped(&format!("{text}\n"), &['\n', '\t'])
+}
+
+/// By the `NO_COLOR` convention.
+pub fn allows_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 /// Prints data on stdout.
@@ -61,11 +67,12 @@ pub fn table<const N: usize>(
 ) -> String {
     let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));
     let rows: Vec<_> = std::iter::once(headings.map(str::to_owned)).chain(rows).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
-    });
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        let padded =
+            |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - cell.width());
+        let cells = row.iter().zip(widths).map(padded);
         cells.collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
@@ -146,6 +153,12 @@ mod tests {
     fn a_cell_stays_on_its_line() {
         let rows = [["kim".to_owned(), "a\nb".to_owned()]];
         assert_eq!(table(["AGENT", "ROLE"], rows), "AGENT  ROLE\nkim    a\\u000ab");
+    }
+
+    #[test]
+    fn a_wide_character_takes_two_columns() {
+        let rows = [["界界".to_owned(), "b".to_owned()]];
+        assert_eq!(table(["A", "B"], rows), "A     B\n界界  b");
     }
 
     #[test]

@@ -25,6 +25,8 @@ use crate::{Bus, ClusterOptions, now};
 
 /// How far a ticket's time may be from the node's. A recorded one is soon of no use anywhere.
 const CLOCK_GAP_MAX: Duration = Duration::from_secs(10 * 60);
+/// Names a ticket's format, since a stopped node may be upgraded before it reads one.
+const FORMAT_PREFIX: &str = "reset1_";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
@@ -43,11 +45,13 @@ impl Ticket {
 
     /// One word, fit for a header.
     pub fn text(&self) -> String {
-        BASE32_DNSSEC.encode(&codec::encode(self))
+        format!("{FORMAT_PREFIX}{}", BASE32_DNSSEC.encode(&codec::encode(self)))
     }
 
     fn parse(text: &[u8]) -> Result<Self> {
-        let ticket = BASE32_DNSSEC.decode(text).ok().and_then(|bytes| codec::decode(&bytes).ok());
+        let encoded = text.strip_prefix(FORMAT_PREFIX.as_bytes());
+        let bytes = encoded.and_then(|encoded| BASE32_DNSSEC.decode(encoded).ok());
+        let ticket = bytes.and_then(|bytes| codec::decode(&bytes).ok());
         ticket.ok_or_else(|| Error::unauthenticated("Use `hubbub token reset-admin` for this."))
     }
 }

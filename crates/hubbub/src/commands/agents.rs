@@ -8,6 +8,7 @@ use super::{AsAgent, Format};
 use crate::terminal::{local_time, or_dash, yes_no};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  hubbub peers\n  hubbub peers --room review --json")]
 pub struct Peers {
     /// Only this room's members
     #[arg(long)]
@@ -38,6 +39,7 @@ pub async fn peers(Peers { room, speaker, format }: Peers) -> anyhow::Result<()>
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  hubbub rooms --project demo")]
 pub struct Rooms {
     #[command(flatten)]
     speaker: AsAgent,

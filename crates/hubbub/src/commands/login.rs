@@ -30,13 +30,19 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         Some(url) => url.parse()?,
         None => local::variable("HUBBUB_URL")?.unwrap_or_default(),
     };
-    let credentials = Credentials { token: token(&nodes).await?, nodes: nodes.clone() };
-    let client = Client::new(credentials.clone())?;
+    terminal::note(test_and_save(Credentials { token: token(&nodes).await?, nodes }).await?);
+    Ok(())
+}
+
+/// Returns what to tell the person.
+pub(super) async fn test_and_save(credentials: Credentials) -> anyhow::Result<String> {
+    let (client, nodes) = (Client::new(credentials.clone())?, credentials.nodes.clone());
     let account = client.call(&Common::default(), &Whoami::default()).await?.account;
     let file = login::file()?;
-    login::save(&file, credentials).with_context(|| format!("Cannot write {}", file.display()))?;
-    terminal::note(format!("Logged in to {nodes} as {account}. Saved in {}.", file.display()));
-    Ok(())
+    let shown = file.display().to_string();
+    let saved = tokio::task::spawn_blocking(move || login::save(&file, credentials)).await?;
+    saved.with_context(|| format!("Cannot write {shown}"))?;
+    Ok(format!("Logged in to {nodes} as {account}. Saved in {shown}."))
 }
 
 async fn token(nodes: &NodeUrls) -> anyhow::Result<Token> {

@@ -6,6 +6,7 @@ pub mod backup;
 pub mod call;
 pub mod catalog;
 pub mod cluster;
+pub mod dashboard;
 pub mod files;
 pub mod harnesses;
 pub mod login;
@@ -116,12 +117,22 @@ impl Session {
         page: impl Fn(Option<String>) -> O,
         split: impl Fn(O::Output) -> (Vec<T>, More),
     ) -> hubbub_model::Result<Vec<T>> {
+        self.list_up_to(usize::MAX, page, split).await
+    }
+
+    async fn list_up_to<O: Operation, T>(
+        &self,
+        count_max: usize,
+        page: impl Fn(Option<String>) -> O,
+        split: impl Fn(O::Output) -> (Vec<T>, More),
+    ) -> hubbub_model::Result<Vec<T>> {
         let (mut all, mut cursor) = (Vec::new(), None);
         loop {
             let (items, more) = split(self.call(page(cursor)).await?);
             all.extend(items);
             cursor = more.next_cursor.filter(|_| more.truncated);
-            if cursor.is_none() {
+            if cursor.is_none() || all.len() >= count_max {
+                all.truncate(count_max);
                 return Ok(all);
             }
         }

@@ -1,6 +1,6 @@
 //! `hubbub tasks`.
 
-use hubbub_model::ops::{More, Selection, TaskFeed, Tasks};
+use hubbub_model::ops::{More, Selection, Task, TaskFeed, Tasks};
 
 use super::{AsAgent, Format};
 use crate::terminal::{local_time, or_dash};
@@ -24,11 +24,12 @@ pub struct Arguments {
     format: Format,
 }
 
+pub(super) fn split(Tasks { tasks, next_cursor, truncated }: Tasks) -> (Vec<Task>, More) {
+    (tasks, More { next_cursor: Some(next_cursor), truncated })
+}
+
 pub async fn run(Arguments { state, since, speaker, format }: Arguments) -> anyhow::Result<()> {
     let page = |cursor| TaskFeed { state: Some(state), since: since.clone(), limit: None, cursor };
-    let split = |Tasks { tasks, next_cursor, truncated }| {
-        (tasks, More { next_cursor: Some(next_cursor), truncated })
-    };
     let tasks = speaker.connect()?.list(page, split).await?;
     let headings = ["TASK", "STATE", "UPDATED", "ASKER", "HOLDER", "SUBJECT"];
     format.print_list(("tasks", &tasks), headings, |task| {

@@ -15,6 +15,11 @@ use crate::commands::Format;
 use crate::terminal::{self, or_dash, yes_no};
 
 #[derive(clap::Subcommand)]
+#[command(after_help = "\
+Examples:
+  hubbub mcp add all
+  hubbub mcp list
+  hubbub mcp remove cursor --dry-run")]
 pub enum Command {
     /// Give harnesses hubbub's tools and hooks
     Add(Add),

@@ -17,10 +17,13 @@ pub enum Command {
     /// Print a text that makes an agent join a room
     Prompt(prompt::Arguments),
     /// Find what is wrong with the connection or a harness, and say how to fix it
+    #[command(after_help = "It exits with 1 if something is wrong.\n\nExample:\n  hubbub doctor")]
     Doctor(super::Format),
     /// Start the local node that `mcp add` chose, in the background
+    #[command(after_help = "Example:\n  hubbub start && hubbub dashboard")]
     Start,
     /// Stop that node
+    #[command(after_help = "Example:\n  hubbub stop")]
     Stop,
     /// Run as a harness's hook
     #[command(hide = true)]
