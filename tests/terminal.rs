@@ -40,8 +40,7 @@ fn a_first_run_saves_only_a_login_that_works_and_connects_a_harness() {
     let mut terminal = Terminal::run(&shell, &["dashboard"]);
     terminal.shows(&["Connect to hubbub", "test and save"]);
     terminal.press("wrong\r").shows(&["No node answers"]);
-    terminal.press(&format!("\t\u{15}{}\r\r", node.url())).hides("No node answers");
-    terminal.hides("Working");
+    terminal.press(&format!("\t\u{15}{}\r\r", node.url())).shows(&["token is not known"]);
     assert!(!file.exists());
 
     terminal.press("\u{15}").paste(&format!("{token}\n"));

@@ -81,7 +81,10 @@ impl Form {
             Event::Key(key) => match key.code {
                 KeyCode::Esc => return Verdict::Close,
                 KeyCode::Enter if self.focus == last => match self.job() {
-                    Ok(job) => return Verdict::Run(job),
+                    Ok(job) => {
+                        self.error = None;
+                        return Verdict::Run(job);
+                    }
                     Err(error) => self.error = Some(error.message),
                 },
                 KeyCode::Enter | KeyCode::Tab | KeyCode::Down => {
