@@ -74,7 +74,7 @@ fn a_person_watches_writes_and_steers() {
     terminal.press(UP).press("\r").shows(&["Yet to be read by default:lee.lead"]);
     terminal.press(ESCAPE).press("rthe new one\r");
     terminal.press("mtwo").paste(" pasted\r\nlines").press("\rdlead\rfor you\r");
-    terminal.press("tbuilder\rFix the BOM\r").shows(&["in task t", "ask t"]);
+    terminal.press("tbuilder\rFix the BOM\r").shows(&["in task t", "[ask] t"]);
     let rows = lead.history();
     assert_eq!(find(&rows, "body", "the new one")["reply_to"], question);
     assert_eq!(find(&rows, "body", "two pasted\nlines")["from"], "default:admin");
@@ -88,7 +88,7 @@ fn a_person_watches_writes_and_steers() {
     terminal.press("\r").shows(&["Reserved  src/**", "Fix the BOM"]);
     terminal.press("q3").shows(&["(awaits admin) Fix the BOM"]);
     terminal.press("\r").shows(&["please look"]);
-    terminal.press("qA\r").hides("awaits admin");
+    terminal.press("qA\r").shows(&["Sent", "claimed"]);
     assert_eq!(find(&lead.history(), "body", "Approved.")["act"], "approve");
     terminal.press("f").shows(&["Open tasks", "No tasks here"]);
 
@@ -97,7 +97,7 @@ fn a_person_watches_writes_and_steers() {
 
 #[test]
 fn rooms_and_projects_are_made_and_chosen() {
-    let node = Node::new().args(&["--page-rows-max", "2"]).started();
+    let node = Node::new().args(&["--page-rows-max", "3"]).started();
     let (admin, shell) = (node.admin().with("project", "default"), node.shell(ADMIN_TOKEN));
     admin.say("in main");
     node.admin().ok("project_create", json!({"slug": "demo"}));
@@ -133,7 +133,7 @@ fn hostile_text_is_shown_and_never_obeyed() {
         let screen = terminal.shows(&[also, "]0;title"]);
         let Requests { clipboard, others } = terminal.requests();
         assert_eq!((clipboard, others), (vec![], vec![]));
-        let is_forged = |line: &str| line.starts_with("09:00:00 #main admin");
+        let is_forged = |line: &str| line.trim_start().starts_with("09:00:00 #main admin");
         assert!(!screen.contains('\u{202e}') && !screen.lines().any(is_forged), "{screen}");
     };
 
@@ -155,8 +155,7 @@ fn hostile_text_is_shown_and_never_obeyed() {
     for command in ["tail --no-follow", "search title", "recall title", "tasks", "peers", "rooms"] {
         let mut terminal = Terminal::run(&shell, &command.split(' ').collect::<Vec<_>>());
         assert!(terminal.wait().success());
-        terminal
-            .until("it has printed", |screen| screen.replace('\n', "").contains("admin approve"));
+        terminal.until("it has printed", |screen| screen.replace('\n', "").contains("u202e"));
         check(&terminal, "");
     }
 }

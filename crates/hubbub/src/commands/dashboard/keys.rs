@@ -33,7 +33,6 @@ n             Create a room
 c             Copy the prompt that makes an agent join the room
 a             Add hubbub to a harness
 L             Log in with another URL or token
-
 Ctrl-L        Paint the screen again
 q, Ctrl-C     Quit";
 

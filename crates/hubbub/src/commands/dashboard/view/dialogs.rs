@@ -2,9 +2,9 @@
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::Stylize;
+use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Text};
-use ratatui::widgets::{Block, Borders};
+use ratatui::widgets::{Block, Borders, Padding};
 
 use super::text::{clipped, folded, wrapped};
 use super::{pane, rows};
@@ -30,7 +30,7 @@ fn words(kind: Kind) -> (&'static str, &'static str) {
 
 /// Draws the form at the foot of `area`, and returns what is left above it.
 pub fn form(frame: &mut Frame, area: Rect, form: &Form) -> Rect {
-    let block = pane(&form.title, area).border_style(ratatui::style::Color::Cyan);
+    let block = pane(&form.title, area).border_style(Color::Cyan);
     let width = usize::from(block.inner(area).width);
     let (mut lines, mut cursor) = (Vec::new(), (0, 0));
     for (index, field) in form.fields.iter().enumerate() {
@@ -68,8 +68,9 @@ pub fn form(frame: &mut Frame, area: Rect, form: &Form) -> Rect {
 /// It has no sides, so that its text can be selected with a mouse.
 pub fn pager(frame: &mut Frame, area: Rect, pager: &mut Pager) {
     let title = clipped(&pager.title, usize::from(area.width.saturating_sub(4)));
-    let block = Block::new().borders(Borders::TOP | Borders::BOTTOM);
-    let block = block.border_style(ratatui::style::Style::new().dim());
+    let block =
+        Block::new().borders(Borders::TOP | Borders::BOTTOM).padding(Padding::horizontal(1));
+    let block = block.border_style(Style::new().dim());
     let block = block.title(format!(" {title} ").bold().not_dim());
     let inner = block.inner(area);
     let (width, height) = (usize::from(inner.width), usize::from(inner.height));

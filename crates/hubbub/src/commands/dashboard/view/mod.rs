@@ -54,7 +54,7 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
             return tables::choices(frame, inner, choices);
         }
         Some(Dialog::Form(form)) if matches!(form.purpose, Purpose::LogIn) => {
-            let [card] = Layout::vertical([Constraint::Max(16)]).areas(main);
+            let [card] = Layout::vertical([Constraint::Max(13)]).areas(main);
             let above = dialogs::form(frame, card, form);
             let inner = boxed(frame, above, pane("Connect to hubbub", above));
             return advice(frame, inner, WELCOME);

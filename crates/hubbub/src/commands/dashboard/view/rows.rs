@@ -93,7 +93,7 @@ fn heading(row: &Row, names_room: bool) -> Line<'static> {
         let to = if others.is_empty() { name(&row.from) } else { others.join(", ") };
         parts.push(format!("→ {to}").italic());
     }
-    parts.extend(row.act.map(|act| act.to_string().fg(act_colour(act)).bold()));
+    parts.extend(row.act.map(|act| format!("[{act}]").fg(act_colour(act))));
     parts.extend(row.task_id.as_deref().map(|id| one_line(id).into()));
     parts.extend(row.assignee.as_deref().map(|agent| format!("for {}", name(agent)).into()));
     parts.push(format!("· {}", row.seq).dim());

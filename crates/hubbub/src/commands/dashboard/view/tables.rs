@@ -21,7 +21,7 @@ type Column = (&'static str, usize, u16);
 const AGENTS: [Column; 8] = [
     ("  AGENT", 26, 0),
     ("SEEN", 4, 60),
-    ("HARNESS", 12, 90),
+    ("HARNESS", 12, 74),
     ("ROLE", 18, 110),
     ("UNREAD", 7, 50),
     ("TASKS", 12, 70),
@@ -33,7 +33,7 @@ const TASKS: [Column; 7] = [
     ("STATE", 9, 0),
     ("AGE", 4, 70),
     ("ROOM", 14, 110),
-    ("ASKER", 20, 90),
+    ("ASKER", 20, 84),
     ("HOLDER", 20, 56),
     ("SUBJECT", 0, 0),
 ];

@@ -5,12 +5,14 @@ use std::time::SystemTime;
 use hubbub_model::Moment;
 use hubbub_model::task::{Act, TaskState};
 use ratatui::style::Color;
+use textwrap::{Options, WordSplitter};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::terminal::{local_time, one_line};
 
 const TAB: &str = "    ";
-const PALETTE: [Color; 5] = [Color::Cyan, Color::Green, Color::Magenta, Color::Yellow, Color::Blue];
+const PALETTE: [Color; 5] =
+    [Color::Cyan, Color::Green, Color::Magenta, Color::Yellow, Color::LightBlue];
 
 /// One line of at most `width` columns.
 pub fn clipped(text: &str, width: usize) -> String {
@@ -31,7 +33,9 @@ pub fn clipped(text: &str, width: usize) -> String {
 pub fn wrapped(text: &str, width: usize) -> impl Iterator<Item = String> {
     text.lines().flat_map(move |line| {
         let line = one_line(&line.replace('\t', TAB));
-        let lines = textwrap::wrap(&line, width.max(2));
+        // A hyphen is more often in a path or an option than between words.
+        let options = Options::new(width.max(2)).word_splitter(WordSplitter::NoHyphenation);
+        let lines = textwrap::wrap(&line, options);
         lines.into_iter().map(String::from).collect::<Vec<_>>()
     })
 }
