@@ -14,6 +14,7 @@ import delivery
 import measures
 import memory
 import spans
+import terminal
 import wakes
 from crosstalk import Crosstalk
 from etcd import Etcd
@@ -28,7 +29,7 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
     "crosstalk-mcp": (Crosstalk, [1]),
 }
 TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files", "memory"]
-TABLES += ["delivery", "catalog", "spans"]
+TABLES += ["delivery", "catalog", "spans", "terminal"]
 
 
 def find(program: str) -> Path:
@@ -84,6 +85,8 @@ def main() -> None:
         print_table(measures.pauses(cluster, plan))
     if "memory" in options.tables:
         print_table(memory.table(alone.program, options.entries, plan))
+    if "terminal" in options.tables:
+        print_table(terminal.table(alone, plan))
     if "size" in options.tables:
         print_table(coordination.at_size(alone, plan))
     if "indexing" in options.tables:

@@ -16,6 +16,7 @@ mod process;
 mod scrape;
 mod shell;
 mod stdio;
+mod terminal;
 
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,7 @@ pub use self::process::*;
 pub use self::scrape::*;
 pub use self::shell::*;
 pub use self::stdio::*;
+pub use self::terminal::*;
 
 /// How long anything may take. Only a hang reaches it, even on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);

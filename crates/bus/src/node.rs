@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
 use tokio_util::sync::CancellationToken;
 
+use crate::admin_reset::Warden;
 use crate::blobs::Drafts;
 use crate::memory::Embedder;
 use crate::metrics::Instruments;
@@ -28,6 +29,7 @@ pub struct Node {
     pub drafts: Drafts,
     pub telemetry: Telemetry,
     pub instruments: Instruments,
+    pub warden: Warden,
     /// One origin per group, so that a slow group does not hold back the others' floors.
     pub request_ids: Vec<Mutex<RequestIds>>,
     /// Set once the cluster has an admin, and this node has written its token file.
@@ -53,6 +55,7 @@ impl Node {
             drafts: Drafts::default(),
             telemetry: options.telemetry.clone(),
             instruments: Instruments::new(&options.telemetry.meter()),
+            warden: Warden::new(&options.cluster),
             request_ids,
             initialized,
             failure,

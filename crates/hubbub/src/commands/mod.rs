@@ -1,10 +1,12 @@
 //! The commands that call a running node, and the options that they share.
 
+pub mod accounts;
 pub mod agents;
 pub mod backup;
 pub mod call;
 pub mod catalog;
 pub mod cluster;
+pub mod dashboard;
 pub mod files;
 pub mod harnesses;
 pub mod login;
@@ -13,6 +15,7 @@ pub mod messages;
 pub mod projects;
 pub mod recall;
 pub mod reservations;
+mod reset_admin;
 mod rows;
 pub mod tasks;
 pub mod tokens;
@@ -114,12 +117,22 @@ impl Session {
         page: impl Fn(Option<String>) -> O,
         split: impl Fn(O::Output) -> (Vec<T>, More),
     ) -> hubbub_model::Result<Vec<T>> {
+        self.list_up_to(usize::MAX, page, split).await
+    }
+
+    async fn list_up_to<O: Operation, T>(
+        &self,
+        count_max: usize,
+        page: impl Fn(Option<String>) -> O,
+        split: impl Fn(O::Output) -> (Vec<T>, More),
+    ) -> hubbub_model::Result<Vec<T>> {
         let (mut all, mut cursor) = (Vec::new(), None);
         loop {
             let (items, more) = split(self.call(page(cursor)).await?);
             all.extend(items);
             cursor = more.next_cursor.filter(|_| more.truncated);
-            if cursor.is_none() {
+            if cursor.is_none() || all.len() >= count_max {
+                all.truncate(count_max);
                 return Ok(all);
             }
         }

@@ -21,7 +21,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use http::StatusCode;
 use hubbub_bus::Bus;
 use hubbub_model::Error;
@@ -78,6 +78,7 @@ pub fn router(bus: Bus, options: &HttpOptions) -> Router {
         .route("/api/openapi.json", get(openapi::serve))
         .route("/api/backup", get(rest::backup))
         .route("/metrics", get(metrics::for_any_token))
+        .route("/api/admin-token", put(rest::reset_admin))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .route("/readyz/caught-up", get(readiness_once_caught_up))
