@@ -98,6 +98,11 @@ impl Bus {
         self.0.node.cluster.node_name()
     }
 
+    /// Known once the node is in a cluster.
+    pub fn cluster_id(&self) -> Option<u64> {
+        self.0.node.cluster.id()
+    }
+
     /// Finds whose token this is. Each call checks it again, so a [`Caller`] may be kept.
     pub async fn authenticate(&self, token: &str, connection: Connection) -> Result<Caller> {
         self.0.node.authenticate(token, connection).await

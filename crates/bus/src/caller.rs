@@ -6,7 +6,7 @@ use hubbub_model::{
     AccountId, AgentRef, Code, Connection, Error, Name, Result, Scope, Scopes, TokenId,
 };
 use hubbub_store::Control;
-use hubbub_store::control::TokenHash;
+use hubbub_store::control::{Grant, TokenHash};
 use hubbub_store::shard::{Role, Voice};
 
 use crate::node::Node;
@@ -26,9 +26,17 @@ pub struct Caller {
 impl Node {
     pub async fn authenticate(&self, token: &str, connection: Connection) -> Result<Caller> {
         let hash = TokenHash::of(token);
+        self.caller(connection, |control| control.authenticate(&hash, now())).await
+    }
+
+    pub async fn caller(
+        &self,
+        connection: Connection,
+        find: impl Fn(&Control) -> Result<Grant<'_>>,
+    ) -> Result<Caller> {
         let (token, account, name, scopes, pinned_agent) = self
             .look_up(|control| {
-                let grant = control.authenticate(&hash, now())?;
+                let grant = find(control)?;
                 let (token, name) = (grant.token, grant.account().clone());
                 Ok((grant.id, token.account, name, token.scopes, token.agent.clone()))
             })

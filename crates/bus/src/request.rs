@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::leader::{MemoryAsk, SetupQuery};
+use crate::leader::{MemoryAsk, OverviewAsk, SetupQuery};
 use crate::node::{Node, failed_call};
 use crate::now;
 
@@ -73,6 +73,7 @@ pub enum Ask {
         offset: usize,
         size: PageSize,
     },
+    Overview(OverviewAsk),
     Peers {
         room: Option<Name>,
         first_id: u64,

@@ -41,6 +41,8 @@ pub struct GroupStatus {
     pub leader: Option<String>,
     /// The voters, or the planned ones if no leader answers.
     pub replicas: Vec<String>,
+    /// The replicas that lack entries of the leader's, and how many.
+    pub lag: Vec<(String, u64)>,
     /// It has a leader and all of its planned voters, live and caught up.
     pub healthy: bool,
 }
@@ -109,7 +111,15 @@ impl Node {
                 !roster.is_joint && *voters == planned && voters.is_subset(&roster.caught_up)
             };
             let leader = roster.as_ref().map(|roster| topology.name(roster.reporter));
-            GroupStatus { group, leader, replicas, healthy: roster.as_ref().is_some_and(is_whole) }
+            let lag = roster.iter().flat_map(|roster| &roster.lag);
+            let lag = lag.map(|(&id, &entries)| (topology.name(id), entries)).collect();
+            GroupStatus {
+                group,
+                leader,
+                replicas,
+                lag,
+                healthy: roster.as_ref().is_some_and(is_whole),
+            }
         };
         // The control leader hears from every node several times a second, which beats gossip.
         let vouched_for =

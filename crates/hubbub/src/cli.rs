@@ -46,6 +46,10 @@ Example:
     Harnesses(crate::commands::harnesses::Command),
     /// Save a cluster's URLs and your token, for the other commands
     Login(login::Arguments),
+    /// Open the web dashboard, signed in
+    Open(crate::commands::open::Arguments),
+    /// Watch scripted agents at work, on a node that leaves nothing behind
+    Demo(crate::demo::Arguments),
     /// Send a message
     Send(Box<messages::Send>),
     /// Print the latest messages, then each new one

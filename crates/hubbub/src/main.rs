@@ -3,6 +3,7 @@
 mod bench;
 mod cli;
 mod commands;
+mod demo;
 mod exit;
 mod local_cluster;
 mod logging;
@@ -56,6 +57,8 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Stdio => Ok(hubbub_harness::stdio::run().await?),
         Command::Harnesses(command) => command.run().await,
         Command::Login(arguments) => login::run(arguments).await,
+        Command::Open(arguments) => commands::open::run(arguments).await,
+        Command::Demo(arguments) => demo::run(arguments).await,
         Command::Send(arguments) => messages::send(*arguments).await,
         Command::Tail(arguments) => messages::tail(arguments).await,
         Command::Search(arguments) => messages::search(arguments).await,

@@ -50,6 +50,19 @@ impl AgentRef {
                 (None, None) => *handle.account == self.name,
             }
     }
+
+    /// The same for a handle as a row has it.
+    pub fn matches_written(&self, handle: &str) -> bool {
+        match handle.parse() {
+            Ok(Self { project: Some(project), account, name }) => self.matches(Handle {
+                project: &project,
+                account: account.as_ref().unwrap_or(&name),
+                persona: account.is_some().then_some(&name),
+            }),
+            // hubbub's own rows have no project.
+            other => other.is_ok_and(|other| other == *self),
+        }
+    }
 }
 
 impl From<Name> for AgentRef {

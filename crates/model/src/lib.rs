@@ -16,6 +16,7 @@ pub mod memory;
 mod name;
 pub mod ops;
 mod page;
+mod prompt;
 mod row;
 pub mod schema;
 mod scope;
@@ -23,6 +24,7 @@ pub mod suggest;
 pub mod task;
 pub mod thread;
 mod time;
+pub mod traffic;
 
 pub use connection::{
     Connection, PROCESS_HEADER, ProcessId, REQUEST_HEADER, RequestId, RequestIds, Seat,
@@ -34,6 +36,7 @@ pub use ids::{AccountId, AgentId, ProjectId, RoomId, TokenId};
 pub use limits::Limits;
 pub use name::Name;
 pub use page::{PageBuilder, PageSize, fitting_bytes, json_bytes};
+pub use prompt::join_prompt;
 pub use row::Row;
 pub use scope::{Scope, Scopes};
 pub use time::{Moment, parse_age};

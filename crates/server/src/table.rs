@@ -137,6 +137,11 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
         "Count an agent's unread rows, and tell whether one is addressed to it. Hooks use it."),
     row::<ops::ReadAhead>(REST_ONLY,
         "Get an agent's unread rows from a cursor on, and acknowledge none. The bridge uses it."),
+    row::<ops::ReadLog>(REST_ONLY,
+        "Page through history in either direction, with who has yet to read each row. With \
+         `from`, `act`, `text` or `thread`, one call looks at up to 20,000 rows."),
+    row::<ops::CountUnseen>(REST_ONLY, "Count each room's rows past those that a viewer has seen."),
+    row::<ops::ReadTraffic>(REST_ONLY, "Count who talks to whom, and each room's rows over time."),
     row::<ops::ProjectList>(REST_ONLY, "List the projects that the token reaches."),
     row::<ops::ProjectRetention>(REST_ONLY,
         "Set how long a project keeps its rows. Older ones are erased for good. For its owners and \
@@ -156,6 +161,8 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
          for their own, which dies with the token that made it."),
     row::<ops::TokenList>(REST_ONLY, "List tokens, without their secrets."),
     row::<ops::TokenRevoke>(REST_ONLY, "End a token, and all that were made with it."),
+    row::<ops::SignInLink>(REST_ONLY,
+        "Make a link that signs a browser in with this token, once and within five minutes."),
     row::<ops::ClusterStatus>(REST_ONLY,
         "Show the nodes, the Raft groups and where each project lives."),
     row::<ops::ClusterDrain>(REST_ONLY,

@@ -2,8 +2,8 @@
 
 use hubbub_cluster::{ChangeError, GroupStatus, NodeStatus};
 use hubbub_model::ops::{
-    ClusterDrain, ClusterInfo, ClusterRemove, ClusterResume, ClusterStatus, GroupInfo, NodeChange,
-    NodeInfo, ProjectPlacement,
+    ClusterDrain, ClusterInfo, ClusterRemove, ClusterResume, ClusterStatus, GroupInfo, Lag,
+    NodeChange, NodeInfo, ProjectPlacement,
 };
 use hubbub_model::{Error, Limits, Result};
 
@@ -18,11 +18,12 @@ impl Perform for ClusterStatus {
             let standing = standing.map(|standing| format!("{standing:?}").to_lowercase());
             NodeInfo { name, live, address, zone, standing }
         };
-        let group = |GroupStatus { group, healthy, leader, replicas, .. }| GroupInfo {
+        let group = |GroupStatus { group, healthy, leader, replicas, lag, .. }| GroupInfo {
             group: group.to_string(),
             healthy,
             leader,
             replicas,
+            lagging: lag.into_iter().map(|(node, entries)| Lag { node, entries }).collect(),
         };
         let groups: Vec<GroupInfo> = status.groups.into_iter().map(group).collect();
         let control = call.node.replicas.control.state();

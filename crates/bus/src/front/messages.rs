@@ -3,7 +3,9 @@
 use hubbub_model::file::FileId;
 use hubbub_model::ops::{CheckMessages, Page, PullMessages, SendMessage, Sent};
 use hubbub_model::suggest::quoted;
-use hubbub_model::{CursorKind, CursorSeal, Error, Limits, Moment, Position, Result, task, thread};
+use hubbub_model::{
+    CursorKind, CursorSeal, Error, Limits, Moment, Name, Position, Result, task, thread,
+};
 use hubbub_store::shard::{History, HistoryQuery, Labels, Since};
 
 use super::{Call, Perform};
@@ -80,13 +82,7 @@ impl Perform for CheckMessages {
             (None, _) => {
                 let named = self.cursor.or(self.since);
                 let since = named.map_or(Ok(Since::Seq(0)), |text| since(&text, seal, now()))?;
-                let pointer =
-                    |typed: String| thread::pointer("subject_ref", &typed, &target.project.name);
-                let labels = Labels {
-                    task_id: self.task.map(|id| task::seq_of(&id).map(task::id_of)).transpose()?,
-                    subject_ref: self.subject_ref.map(pointer).transpose()?,
-                    tag: self.tag.map(|tag| thread::tag("tag", &tag)).transpose()?,
-                };
+                let labels = labels(self.task, self.subject_ref, self.tag, &target.project.name)?;
                 let query = HistoryQuery { room: self.room, labels, since, last, size };
                 call.wait(target, Ask::History(query), self.wait_ms).await?
             }
@@ -94,6 +90,20 @@ impl Perform for CheckMessages {
         let next_cursor = seal.write(Position { seq: next_seq, count: 0 });
         Ok(Page { expired, ..Page::new(rows, next_cursor, truncated) })
     }
+}
+
+pub(super) fn labels(
+    task: Option<String>,
+    subject_ref: Option<String>,
+    tag: Option<String>,
+    project: &Name,
+) -> Result<Labels> {
+    let pointer = |typed: String| thread::pointer("subject_ref", &typed, project);
+    Ok(Labels {
+        task_id: task.map(|id| task::seq_of(&id).map(task::id_of)).transpose()?,
+        subject_ref: subject_ref.map(pointer).transpose()?,
+        tag: tag.map(|tag| thread::tag("tag", &tag)).transpose()?,
+    })
 }
 
 /// A seq starts with a digit or `#`, an instant with a digit, and a cursor with a letter.

@@ -10,6 +10,7 @@ mod files;
 mod mail;
 mod memory;
 mod messages;
+mod overview;
 mod presence;
 mod rate;
 mod search;
@@ -34,6 +35,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::actors::COMMIT_DELAY;
 use self::actors::{Supervisor, Sweep};
 pub use self::memory::MemoryAsk;
+pub use self::overview::OverviewAsk;
 pub use self::setup::{SetupQuery, Standing};
 use self::site::Site;
 pub use self::sites::Sites;
@@ -200,6 +202,7 @@ fn serve(site: Arc<Site>, voice: Voice, ask: Ask, attempt: Attempt) -> Answer {
         Ask::Row { room, seq, offset, size } => {
             read(site, move |site| site.row(voice, room, (seq, offset), size))
         }
+        Ask::Overview(ask) => overview::serve(site, voice, ask),
         Ask::Peers { room, first_id, limit } => {
             read(site, move |site| site.peers(voice, room, first_id, limit))
         }

@@ -1,6 +1,6 @@
 //! A group's actual members, and the next safe step from there toward the plan. Pure.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,9 @@ pub struct Roster {
     /// A change of voters is half done, and `voters` is where it leads.
     pub is_joint: bool,
     pub caught_up: Nodes,
+    /// How many of the leader's entries each member lacks, if any.
+    #[serde(default)]
+    pub lag: BTreeMap<NodeId, u64>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -79,6 +82,7 @@ mod tests {
             voters: set(voters),
             is_joint: false,
             caught_up: set(caught_up),
+            lag: BTreeMap::new(),
         }
     }
 

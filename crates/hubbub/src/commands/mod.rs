@@ -10,6 +10,7 @@ pub mod harnesses;
 pub mod login;
 pub mod members;
 pub mod messages;
+pub mod open;
 pub mod projects;
 pub mod recall;
 pub mod reservations;

@@ -156,3 +156,13 @@ pub struct Revoked {
     /// The ids of the token and of all that were made with it.
     pub revoked: Vec<String>,
 }
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SignInLink {}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OneTimeLink {
+    /// Its path and query work on any node.
+    pub url: String,
+    pub expires_at: Moment,
+}

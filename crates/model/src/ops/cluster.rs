@@ -39,6 +39,15 @@ pub struct GroupInfo {
     pub healthy: bool,
     pub leader: Option<String>,
     pub replicas: Vec<String>,
+    /// The replicas that lack entries of the leader's log.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lagging: Vec<Lag>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Lag {
+    pub node: String,
+    pub entries: u64,
 }
 
 #[skip_serializing_none]

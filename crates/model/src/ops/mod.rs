@@ -9,6 +9,7 @@ mod files;
 mod mail;
 mod memory;
 mod messages;
+mod overview;
 mod reservations;
 mod rooms;
 mod setup;
@@ -27,6 +28,7 @@ pub use self::files::*;
 pub use self::mail::*;
 pub use self::memory::*;
 pub use self::messages::*;
+pub use self::overview::*;
 pub use self::reservations::*;
 pub use self::rooms::*;
 pub use self::setup::*;
@@ -109,6 +111,9 @@ operations! {
     PullMessages => Page: "pull_messages", Some(Scope::MessagesRead), Agent, READ;
     CheckMessages => Page: "check_messages", Some(Scope::MessagesRead), Agent, READ;
     SearchMessages => Found: "search_messages", Some(Scope::MessagesRead), Agent, READ;
+    ReadLog => LogPage: "read_log", Some(Scope::MessagesRead), Agent, READ;
+    CountUnseen => Unseen: "count_unseen", Some(Scope::MessagesRead), Agent, READ;
+    ReadTraffic => Traffic: "read_traffic", Some(Scope::MessagesRead), Agent, READ;
     TaskFeed => Tasks: "task_feed", Some(Scope::MessagesRead), Agent, READ;
     ReservePaths => Reservations: "reserve_paths", Some(Scope::MessagesWrite), Agent, WRITE;
     ReleasePaths => Released: "release_paths", Some(Scope::MessagesWrite), Agent, WRITE;
@@ -153,6 +158,8 @@ operations! {
     TokenCreate => NewToken: "token_create", None, Cluster, WRITE;
     TokenList => Tokens: "token_list", None, Cluster, READ;
     TokenRevoke => Revoked: "token_revoke", None, Cluster, WRITE;
+    // It changes nothing that a caller can see, and a repeat must give a new link.
+    SignInLink => OneTimeLink: "sign_in_link", None, Cluster, READ;
     ClusterStatus => ClusterInfo: "cluster_status", Some(Scope::Admin), Cluster, READ;
     ClusterDrain => NodeChange: "cluster_drain", Some(Scope::Admin), Cluster, WRITE;
     ClusterResume => NodeChange: "cluster_resume", Some(Scope::Admin), Cluster, WRITE;

@@ -29,8 +29,7 @@ fn id(head: &Parts) -> Result<FileId> {
 
 fn signature(shared: &Shared, head: &Parts) -> Result<Option<String>> {
     shared.hosts.check(head)?;
-    let mut query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
-    Ok(query.find(|(name, _)| name == "signature").map(|(_, value)| value.into_owned()))
+    Ok(request::field(head.uri.query().unwrap_or_default().as_bytes(), "signature"))
 }
 
 pub async fn upload(State(shared): State<Arc<Shared>>, request: Request) -> Answer {

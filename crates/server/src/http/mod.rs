@@ -9,9 +9,11 @@ mod hosts;
 mod listener;
 mod mcp;
 mod openapi;
+mod pages;
 mod reply;
 mod request;
 mod rest;
+mod session;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -72,6 +74,7 @@ pub fn router(bus: Bus, options: &HttpOptions) -> Router {
         .route("/api/backup", get(rest::backup))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
+        .merge(pages::routes())
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
         .with_state(Arc::new(shared))

@@ -26,15 +26,19 @@ impl From<Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let mut response = json(error_text(&self.0));
-        *response.status_mut() = StatusCode::from_u16(self.0.code.http_status())
-            .unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let (name, value) = match self.0.code {
-            Code::Unauthenticated => (WWW_AUTHENTICATE, r#"Bearer realm="hubbub""#),
-            Code::RateLimited | Code::Unavailable => (RETRY_AFTER, "1"),
-            _ => return response,
-        };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-        response
+        refusing(self.0.code, json(error_text(&self.0)))
     }
+}
+
+/// Gives a response the status and the headers of an error.
+pub fn refusing(code: Code, mut response: Response) -> Response {
+    *response.status_mut() =
+        StatusCode::from_u16(code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let (name, value) = match code {
+        Code::Unauthenticated => (WWW_AUTHENTICATE, r#"Bearer realm="hubbub""#),
+        Code::RateLimited | Code::Unavailable => (RETRY_AFTER, "1"),
+        _ => return response,
+    };
+    response.headers_mut().insert(name, HeaderValue::from_static(value));
+    response
 }

@@ -40,11 +40,19 @@ pub fn defaults(
     Ok(connection)
 }
 
+/// One field of a query, or of a form.
+pub fn field(encoded: &[u8], name: &str) -> Option<String> {
+    form_urlencoded::parse(encoded).find(|(it, _)| it == name).map(|(_, value)| value.into_owned())
+}
+
 /// A proxy that ends TLS says so in a header.
+pub fn is_secure(request: &Parts) -> bool {
+    request.headers.get("x-forwarded-proto").is_some_and(|it| it == "https")
+}
+
 fn origin(request: &Parts) -> Option<String> {
-    let is_secure = request.headers.get("x-forwarded-proto").is_some_and(|it| it == "https");
     let host = request.headers.get(HOST)?.to_str().ok()?;
-    Some([if is_secure { "https://" } else { "http://" }, host].concat())
+    Some([if is_secure(request) { "https://" } else { "http://" }, host].concat())
 }
 
 /// A blank value, as a template leaves it, sets nothing.

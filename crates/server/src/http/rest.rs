@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use http::header::CONTENT_TYPE;
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::request::Parts;
 use hubbub_bus::Caller;
 use hubbub_model::ops::{CheckMessages, Operation, SendMessage};
@@ -68,13 +68,18 @@ pub async fn authenticate(
     head: &Parts,
     other_parameter: impl FnMut(&str, &str) -> Result<()>,
 ) -> Result<Caller> {
-    let token = shared.token(head)?;
+    let session =
+        if head.headers.contains_key(AUTHORIZATION) { None } else { shared.session(head)? };
+    let secret = session.map_or_else(|| shared.token(head), Ok)?;
     let mut connection = request::defaults(head, other_parameter)?;
     connection.request = header(head, REQUEST_HEADER)?;
     connection.process = header(head, PROCESS_HEADER)?;
     // Behind a stdio front end there is a model.
     connection.may_be_human = connection.process.is_none();
-    shared.bus.authenticate(token, connection).await
+    match session {
+        Some(_) => shared.bus.resume_session(secret, connection).await,
+        None => shared.bus.authenticate(secret, connection).await,
+    }
 }
 
 fn header<T: FromStr<Err = Error>>(head: &Parts, name: &str) -> Result<Option<T>> {

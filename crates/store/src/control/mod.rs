@@ -6,6 +6,7 @@ mod catalog;
 mod handles;
 mod projects;
 mod removal;
+mod sign_ins;
 mod templates;
 mod tokens;
 
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::access::Grant;
 pub use self::catalog::{Catalog, Draft};
+pub use self::sign_ins::{SignInChange, SignInKind};
 use self::templates::Templates;
 pub use self::tokens::{Token, TokenHash};
 use crate::codec::encode_outcome;
@@ -44,6 +46,7 @@ pub enum Action {
     RemoveMember(ProjectId, MemberRemove),
     CreateToken { hash: TokenHash, arguments: TokenCreate },
     RevokeToken(TokenId),
+    SignIn(SignInChange),
     SetRetention(ProjectId, Option<Duration>),
     DeleteProject(ProjectId),
     Publish(Draft),
@@ -146,6 +149,7 @@ impl Control {
             Action::CreateToken { hash, arguments } => {
                 encode_outcome(self.create_token(by, hash, arguments, at))
             }
+            Action::SignIn(change) => encode_outcome(self.change_sign_in(by, change, at)),
             Action::SetRetention(project, retention) => {
                 encode_outcome(self.set_retention(&token, project, retention))
             }

@@ -10,6 +10,7 @@ use hubbub_model::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::sign_ins::SignIn;
 use super::{Control, Grant};
 use crate::keys::table;
 
@@ -35,6 +36,8 @@ pub struct Token {
     pub(super) parent: Option<TokenId>,
     created_at: Moment,
     pub expires_at: Option<Moment>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) sign_ins: Vec<SignIn>,
 }
 
 impl Token {
@@ -44,8 +47,8 @@ impl Token {
         scopes: Scopes,
         created_at: Moment,
     ) -> Self {
-        let (projects, agent, parent, expires_at) = (None, None, None, None);
-        Self { hash, account, scopes, projects, agent, parent, created_at, expires_at }
+        let (projects, agent, parent, expires_at, sign_ins) = Default::default();
+        Self { hash, account, scopes, projects, agent, parent, created_at, expires_at, sign_ins }
     }
 }
 

@@ -44,7 +44,7 @@ pub struct Labels {
 }
 
 impl HistoryQuery {
-    fn wants(&self, row: &Row) -> bool {
+    pub(super) fn wants(&self, row: &Row) -> bool {
         let Labels { task_id, subject_ref, tag } = &self.labels;
         self.room.as_ref().is_none_or(|room| *room == row.room)
             && (task_id.is_none() || *task_id == row.task_id)
@@ -63,11 +63,11 @@ pub struct History {
 }
 
 /// The logs that hold what one caller may read of a room or of the project, each with its last seq.
-struct Visible {
-    readers: Vec<AgentId>,
+pub(super) struct Visible {
+    pub(super) readers: Vec<AgentId>,
     logs: Vec<(LogId, Tags, u64)>,
     /// The project's rows are those after the first of these, up to the second.
-    expired_seq: u64,
+    pub(super) expired_seq: u64,
     last_seq: u64,
     expired_before: Moment,
 }
@@ -85,7 +85,11 @@ impl Visible {
     }
 
     /// Reads the narrowest index that the labels have instead. Its rows may be anyone's.
-    fn by_labels(&mut self, project: &Project, labels: &Labels) -> hubbub_model::Result<bool> {
+    pub(super) fn by_labels(
+        &mut self,
+        project: &Project,
+        labels: &Labels,
+    ) -> hubbub_model::Result<bool> {
         let log = match labels {
             Labels { task_id: Some(id), .. } => {
                 LogId::Task(project.visible_task(id, &self.readers)?.0)
@@ -98,8 +102,13 @@ impl Visible {
         Ok(true)
     }
 
+    /// Leaves only the readers' inboxes and outboxes.
+    pub(super) fn keep_addressed(&mut self) {
+        self.logs.retain(|(log, ..)| matches!(log, LogId::Inbox(_) | LogId::Outbox(_)));
+    }
+
     /// The `seq` after which a read begins.
-    fn start(&self, chunks: Chunks<'_>, since: Since) -> Result<u64, ReadError> {
+    pub(super) fn start(&self, chunks: Chunks<'_>, since: Since) -> Result<u64, ReadError> {
         match since {
             Since::Seq(seq) if seq > self.last_seq && seq >= DATE_AS_NUMBER_MIN => {
                 Err(ReadError::Refused(Error::invalid_argument(format!(
@@ -112,7 +121,7 @@ impl Visible {
         }
     }
 
-    fn scan(&self, seqs: RangeInclusive<u64>, direction: Direction) -> Merge {
+    pub(super) fn scan(&self, seqs: RangeInclusive<u64>, direction: Direction) -> Merge {
         let seqs = *seqs.start().max(&(self.expired_seq + 1))..=*seqs.end();
         let scans = self.logs.iter().filter(|(_, _, last_seq)| last_seq >= seqs.start());
         let scan = |&(log, tags, last_seq): &(LogId, Tags, u64)| {
@@ -128,7 +137,7 @@ impl Visible {
 }
 
 impl Replica<Shard> {
-    fn visible(
+    pub(super) fn visible(
         &self,
         project: &ProjectRef,
         voice: &Voice,

@@ -5,6 +5,7 @@
 
 mod addressed;
 mod agent;
+mod browsing;
 mod erasing;
 mod feed;
 mod files;
@@ -36,6 +37,7 @@ use hubbub_model::{AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId};
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Presence, Progress};
+pub use self::browsing::LogQuery;
 pub use self::erasing::{Erased, Sieve};
 pub use self::files::{File, Stage};
 pub use self::history::{History, HistoryQuery, Labels, Since};
