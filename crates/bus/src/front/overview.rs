@@ -21,6 +21,7 @@ impl Call<'_> {
 impl Perform for ReadLog {
     async fn perform(self, call: Call<'_>) -> Result<LogPage> {
         Limits::check_label("text", self.text.as_deref())?;
+        Limits::check("thread", self.thread.len(), "rows", Limits::LIST_ITEMS_MAX)?;
         let (limits, target) = (&call.node.limits, call.target().await?);
         let history = HistoryQuery {
             room: self.room,

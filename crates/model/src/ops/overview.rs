@@ -24,8 +24,9 @@ pub struct ReadLog {
     /// Only rows that have an audience.
     #[serde(default)]
     pub direct: bool,
-    /// Only the row with this seq, its replies, and theirs.
-    pub thread: Option<u64>,
+    /// Only the rows with these seqs, their replies, and theirs. Give a later page all found so far.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub thread: Vec<u64>,
     /// Only rows after a seq, a date or an age such as 15m.
     pub since: Option<String>,
     /// The newest rows before this seq. Default: the newest of all.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::response::IntoResponse;
-use http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, COOKIE, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{HeaderValue, Method};
 use hubbub_model::catalog::{ItemKind, ItemName};
@@ -67,7 +67,10 @@ pub async fn hello(State(shared): State<Arc<Shared>>, request: Request) -> Answe
     if request.method() == Method::POST {
         return rest::post(&shared, Hello::NAME, request).await;
     }
-    let (caller, arguments) = rest::from_query(&shared, &request.into_parts().0).await?;
+    let mut head = request.into_parts().0;
+    // This GET writes, and any link can make a browser send it.
+    head.headers.remove(COOKIE);
+    let (caller, arguments) = rest::from_query(&shared, &head).await?;
     let echo = rest::call(&shared, &caller, Hello::NAME, arguments).await?;
     // An answer from a cache would prove nothing.
     Ok(([(CACHE_CONTROL, "no-store")], echo).into_response())

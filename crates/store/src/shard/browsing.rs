@@ -27,7 +27,7 @@ pub struct LogQuery {
     /// In lower case.
     pub text: Option<String>,
     pub direct: bool,
-    pub thread: Option<u64>,
+    pub thread: Vec<u64>,
     pub before: Option<u64>,
     /// Makes the read go forward.
     pub after: Option<u64>,
@@ -35,7 +35,7 @@ pub struct LogQuery {
 
 impl LogQuery {
     fn is_indexed(&self) -> bool {
-        self.from.is_none() && self.act.is_none() && self.text.is_none() && self.thread.is_none()
+        self.from.is_none() && self.act.is_none() && self.text.is_none() && self.thread.is_empty()
     }
 
     fn wants(&self, row: &Row) -> bool {
@@ -104,12 +104,13 @@ impl Replica<Shard> {
         let chunks = Chunks { replica: self, project: project.id, reach };
         let first = visible.start(chunks, *since)?.max(query.after.unwrap_or(0)).saturating_add(1);
         let last = query.before.map_or(u64::MAX, |before| before.saturating_sub(1));
-        let is_forward = query.after.or(query.thread).is_some();
+        let root = query.thread.iter().copied().min();
+        let is_forward = query.after.or(root).is_some();
         let direction = if is_forward { Direction::Forward } else { Direction::Backward };
-        let entries = visible.scan(first.max(query.thread.unwrap_or(0))..=last, direction);
+        let entries = visible.scan(first.max(root.unwrap_or(0))..=last, direction);
         let mut walk = Walk::new(chunks, &visible, entries);
 
-        let mut thread: HashSet<u64> = query.thread.into_iter().collect();
+        let mut thread: HashSet<u64> = query.thread.iter().copied().collect();
         let (mut rows, mut bytes, mut examined) = (Vec::new(), 0, 0);
         let (mut reached, mut next) = (None, None);
         while let Some(stored) = walk.next()? {
