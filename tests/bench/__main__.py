@@ -13,6 +13,7 @@ import coordination
 import delivery
 import measures
 import memory
+import pages
 import wakes
 from crosstalk import Crosstalk
 from etcd import Etcd
@@ -27,7 +28,7 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
     "crosstalk-mcp": (Crosstalk, [1]),
 }
 TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files", "memory"]
-TABLES += ["delivery", "catalog"]
+TABLES += ["delivery", "catalog", "pages"]
 
 
 def find(program: str) -> Path:
@@ -93,6 +94,8 @@ def main() -> None:
         print_table(delivery.delivery([alone, cluster], plan))
     if "catalog" in options.tables:
         print_table(catalog.reads([alone, cluster], plan))
+    if "pages" in options.tables:
+        print_table(pages.table(alone, find("node"), plan))
 
 
 main()

@@ -13,12 +13,13 @@ export const token = "the-admin-token-of-a-test";
 
 /**
  * Resolves once the node is ready. It stops when the file's tests have ended.
- * @returns {Promise<{url: string, home: string}>}
+ * @param {Record<string, string>} [settings]
+ * @returns {Promise<{url: string, home: string, process: import("node:child_process").ChildProcess}>}
  */
-export async function startNode() {
+export async function startNode(settings = {}) {
   const home = mkdtempSync(join(tmpdir(), "hubbub-"));
   const node = spawn(binary, ["serve", "--listen", "127.0.0.1:0"], {
-    env: { HOME: home, HUBBUB_ADMIN_TOKEN: token, HUBBUB_EMBEDDING_MODEL: "none" },
+    env: { HOME: home, HUBBUB_ADMIN_TOKEN: token, HUBBUB_EMBEDDING_MODEL: "none", ...settings },
     stdio: ["ignore", "ignore", "pipe"],
   });
   const exited = once(node, "exit");
@@ -32,7 +33,7 @@ export async function startNode() {
     const url = line.match(/ready at (\S+)/)?.[1];
     if (url) {
       node.stderr.resume();
-      return { url, home };
+      return { url, home, process: node };
     }
     log += `${line}\n`;
   }

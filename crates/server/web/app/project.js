@@ -7,6 +7,7 @@ import { call, viewer } from "./api.js";
 import { Stream } from "./stream.js";
 import { paced } from "./timing.js";
 import { countUnseen, dropMarksPast, markSeen } from "./unseen.js";
+import { isPerson } from "./widgets.js";
 
 const POLL_MS = 3000;
 const REFRESH_REST_MS = 1000;
@@ -21,6 +22,8 @@ export class Project extends EventTarget {
   rooms = [];
   /** @type {Peer[]} */
   peers = [];
+  /** The peers that are not people, those online first. @type {Peer[]} */
+  agents = [];
   /** Newest activity first. @type {Task[]} */
   tasks = [];
   /** @type {Map<string, number>} */
@@ -82,6 +85,9 @@ export class Project extends EventTarget {
         countUnseen(this.name),
         document.hidden || this.#readTasks(all),
       ]);
+      this.agents = this.peers
+        .filter((peer) => !isPerson(peer.agent))
+        .sort((a, b) => Number(b.online) - Number(a.online) || a.agent.localeCompare(b.agent));
       [this.isLoaded, this.problem] = [true, ""];
     } catch (error) {
       this.problem = /** @type {Error} */ (error).message;
@@ -128,6 +134,11 @@ export class Project extends EventTarget {
   /** @param {string} agent */
   heldBy(agent) {
     return this.tasks.filter((task) => !isClosed(task) && task.holder === agent);
+  }
+
+  /** It is away, and holds work. @param {Peer} peer */
+  isStuck({ agent, online }) {
+    return !online && this.heldBy(agent).length > 0;
   }
 
   /** A person has the roles of their account's agents. @param {Task} task */

@@ -87,7 +87,7 @@ function links(project, unseenElsewhere) {
     const mark = h("span.swatch", { "data-hue": hueOf(name) });
     return item(link({ project: name }), name === project.name, mark, name, badge(unseen));
   };
-  const online = project.peers.filter((peer) => peer.online).length;
+  const online = project.agents.filter((peer) => peer.online).length;
   const unclosed = project.tasks.filter((task) => !isClosed(task)).length;
   return [
     group(

@@ -31,7 +31,7 @@ export const initials = (handle) => (handle.split(/[:.]/).at(-1) ?? "").slice(0,
 /** @param {string} name */
 export function hueOf(name) {
   return (
-    [...shortName(name)].reduce((hash, letter) => (hash * 43 + letter.charCodeAt(0)) % 9973, 0) %
+    [...shortName(name)].reduce((hash, letter) => (hash * 51 + letter.charCodeAt(0)) % 9973, 0) %
     HUES
   );
 }

@@ -5,16 +5,6 @@ import { avatar, ago, nameOf, taskLink } from "../app/widgets.js";
 
 const LISTED_MAX = 50;
 
-/** Those online first. @param {Peer[]} peers */
-export function inOrder(peers) {
-  return peers.toSorted(
-    (a, b) => Number(b.online) - Number(a.online) || a.agent.localeCompare(b.agent),
-  );
-}
-
-/** It is away, and holds work. @param {Context["project"]} project @param {Peer} peer */
-export const isStuck = (project, peer) => !peer.online && project.heldBy(peer.agent).length > 0;
-
 /** @param {Context["project"]} project */
 function attention(project) {
   /** @param {string} tone @param {Child} why @param {Task} task */
@@ -26,8 +16,8 @@ function attention(project) {
       .map((task) =>
         note("review", [nameOf(task.holder ?? task.asker), " waits for a verdict"], task),
       ),
-    ...project.peers
-      .filter((peer) => isStuck(project, peer))
+    ...project.agents
+      .filter((peer) => project.isStuck(peer))
       .map(({ agent }) =>
         note("fail", [nameOf(agent), " is offline and holds"], project.heldBy(agent)[0]),
       ),
@@ -65,9 +55,7 @@ function line(project, peer) {
 export function glance({ project, signal }) {
   const panel = h("aside.glance", { "aria-label": "At a glance", tabindex: 0 });
   project.watch(signal, () => {
-    const lines = inOrder(project.peers)
-      .slice(0, LISTED_MAX)
-      .map((peer) => line(project, peer));
+    const lines = project.agents.slice(0, LISTED_MAX).map((peer) => line(project, peer));
     redraw(
       panel,
       h("div", {}, attention(project)),

@@ -5,11 +5,13 @@ import { h } from "../app/dom.js";
 import { icon } from "../app/icons.js";
 import { link, panelLink } from "../app/route.js";
 import { avatar, counted, isPerson, nameOf, pill, shortName, tag, time } from "../app/widgets.js";
+import { plain } from "../text/markdown.js";
 import { prose } from "../text/prose.js";
 
 const PICTURES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const FOLDED_CHARS = 2000;
 const FOLDED_LINES = 30;
+const QUOTED_CHARS = 200;
 const NAMED_READERS_MAX = 3;
 
 /**
@@ -51,10 +53,11 @@ function attachment(file, project) {
 }
 
 /** @param {Row} row */
-function receipt({ unread_by: waiting, audience }) {
+function receipt({ unread_by, audience, from }) {
+  // A person who reads a page acknowledges nothing, so only agents count.
+  const waiting = unread_by?.filter((handle) => !isPerson(handle));
   if (!waiting?.length) {
-    // Nobody knows whether a person has read a row.
-    const isToAgents = waiting && audience?.some((handle) => !isPerson(handle));
+    const isToAgents = waiting && audience?.some((handle) => handle !== from && !isPerson(handle));
     return isToAgents && h("span.receipt", {}, icon("check"), "Read");
   }
   const names = waiting.map(shortName).join(", ");
@@ -130,7 +133,12 @@ export function rowElement(row, setting) {
           parent
             ? [
                 nameOf(parent.from),
-                h("bdi", {}, (parent.subject ?? parent.body ?? "").slice(0, 200)),
+                h(
+                  "bdi",
+                  {},
+                  parent.subject ??
+                    plain((parent.body ?? "").slice(0, QUOTED_CHARS).split("\n")[0]),
+                ),
               ]
             : `Reply to row ${row.reply_to}`,
         ),

@@ -17,7 +17,7 @@ export function show(context) {
   ];
   const isRoom = !direct && !isAll;
   const whenEmpty = () => {
-    if (project.isLoaded && project.peers.length === 0) return welcome(project.name, room);
+    if (project.isLoaded && project.agents.length === 0) return welcome(project.name, room);
     if (direct)
       return empty(
         "direct",

@@ -4,7 +4,7 @@
 import { highlight } from "./highlight.js";
 
 const DEPTH_MAX = 6;
-const FENCE = /^ {0,3}(`{3,}|~{3,})\s*([\w+#-]*)/;
+const FENCE = /^ {0,3}(`{3,9}|~{3,9}) ?([\w+#-]{0,20})([^`]*)$/;
 const HEADING = /^#{1,6} +/;
 const RULE = /^ {0,3}(?:-{3,}|\*{3,}|_{3,}) *$/;
 const QUOTE = /^ {0,3}> ?/;
@@ -12,7 +12,7 @@ const ITEM = /^ {0,3}(?:[-*+]|(\d{1,9})[.)]) +/;
 const INLINE = new RegExp(
   [
     /\\(?<escaped>[\\`*_~[\]|#>-])/,
-    /(?<!`)(?<ticks>`{1,2})(?!`)(?<code>.{1,500}?)(?<!`)\k<ticks>(?!`)/,
+    /(?<!`)(?<ticks>`{1,3})(?!`)(?<code>.{1,500}?)(?<!`)\k<ticks>(?!`)/,
     /!?\[(?<label>[^[\]\n]{1,500})\]\((?<target>(?:[^\s()[\]]|\([^\s()[\]]*\)){1,2000})\)/,
     /\b(?<url>https?:\/\/[^\s<>`"]*[^\s<>`"'.,:;!?)\]*])/,
     /(?<![\w*])\*\*(?=\S)(?<strong>.{1,300}?)(?<=\S)\*\*(?!\*)/,
@@ -141,10 +141,11 @@ function blocks(lines, depth) {
     const fence = line.match(FENCE);
     if (!line.trim()) at++;
     else if (fence) {
-      const code = take((it) => !it.trim().startsWith(fence[1]))
-        .slice(1)
-        .join("\n");
-      pieces.push(piece("pre", [piece("code", highlight(code, fence[2]))], { tabindex: "0" }));
+      const [, mark, language, rest] = fence;
+      const [, ...inside] = take((it) => !(it.includes(mark) && /^(`+|~+)$/.test(it.trim())));
+      // Whatever else the first line says shows too, since agents will read it.
+      const code = (rest.trim() ? [rest.trim(), ...inside] : inside).join("\n");
+      pieces.push(piece("pre", [piece("code", highlight(code, language))], { tabindex: "0" }));
       at++;
     } else if (HEADING.test(line))
       pieces.push(piece("p", [piece("strong", inline(lines[at++].replace(HEADING, "")))]));
@@ -176,3 +177,12 @@ function blocks(lines, depth) {
 
 /** @param {string} text */
 export const parse = (text) => blocks(text.split(/\r?\n/), 0);
+
+/** @param {Piece} part @returns {string} */
+const textOf = (part) => (typeof part === "string" ? part : part.children.map(textOf).join(""));
+
+/** A line without its marks. @param {string} line */
+export const plain = (line) =>
+  inline(line.replaceAll(/```\w*/g, ""))
+    .map(textOf)
+    .join("");

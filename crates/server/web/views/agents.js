@@ -2,7 +2,6 @@
 
 import { h, redraw } from "../app/dom.js";
 import { ago, avatar, counted, nameOf, pill, taskLink } from "../app/widgets.js";
-import { inOrder, isStuck } from "../chat/glance.js";
 import { welcome } from "../chat/welcome.js";
 
 const LISTED_MAX = 10;
@@ -19,7 +18,7 @@ function card(project, peer) {
   const { agent, online, harness, role, status, unread, reserved = [] } = peer;
   const presence = online
     ? pill("online", "done")
-    : pill("offline", isStuck(project, peer) ? "fail" : "cancel");
+    : pill("offline", project.isStuck(peer) ? "fail" : "cancel");
   return h(
     "article.card.agent",
     { "data-key": agent },
@@ -54,18 +53,19 @@ function card(project, peer) {
 export function show({ project, signal }) {
   const [content, about] = [h("div.page", { tabindex: 0 }), h("span")];
   project.watch(signal, () => {
-    const { peers, isLoaded } = project;
+    const { agents, isLoaded } = project;
     redraw(
       about,
-      peers.length > 0 && `${peers.filter((peer) => peer.online).length} of ${peers.length} online`,
+      agents.length > 0 &&
+        `${agents.filter((peer) => peer.online).length} of ${agents.length} online`,
     );
     redraw(
       content,
-      peers.length > 0
+      agents.length > 0
         ? h(
             "div.cards",
             {},
-            inOrder(peers).map((peer) => card(project, peer)),
+            agents.map((peer) => card(project, peer)),
           )
         : isLoaded && welcome(project.name, "main"),
     );

@@ -4,6 +4,7 @@ import { call } from "../app/api.js";
 import { h } from "../app/dom.js";
 import { link } from "../app/route.js";
 import { avatar, empty, field, nameOf, pill, time } from "../app/widgets.js";
+import { plain } from "../text/markdown.js";
 import { loaded, paged, routeForm } from "./loading.js";
 
 /** @param {string} text @param {string} query */
@@ -33,7 +34,7 @@ function result({ seq, room, from, at, act, subject, snippet = "" }, query) {
         h("span.muted", {}, time(at)),
       ),
       subject && h("p.subject", { dir: "auto" }, withMarks(subject, query)),
-      h("p", { dir: "auto" }, withMarks(snippet, query)),
+      h("p", { dir: "auto" }, withMarks(plain(snippet), query)),
     ),
   );
 }

@@ -15,7 +15,7 @@ use crate::http::{Shared, reply, request};
 pub fn form(next: &str, problem: Option<&Error>) -> Response {
     let content = html! {
         @if let Some(problem) = problem { (frame::problem(problem)) }
-        p { "Run this in a terminal, and it signs your browser in:" }
+        p { "Run this in a terminal:" }
         pre { code { "hubbub open" } }
         form.stack method="post" action="/sign-in" {
             input type="hidden" name="next" value=(next);
