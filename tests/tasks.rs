@@ -122,6 +122,7 @@ fn a_task_waits_for_others_and_its_asker_hears_if_one_fails() {
     assert_mentions(text(&last["body"]), &[&second, "failed"]);
     kim.send(act("cancel", &both));
     assert_eq!(feed(&bob, "all"), ["both cancelled", "second failed", "next open", "first done"]);
+    assert_eq!(feed(&bob, "unclosed"), ["next open"]);
 }
 
 #[test]

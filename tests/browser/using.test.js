@@ -114,6 +114,16 @@ test("unread counts, threads, search and the join prompt, by keyboard", async (t
   assert.equal(await page.locator(":focus").getAttribute("placeholder"), "Write to #side");
 });
 
+test("the board has an old task that newer ones have pushed off the feed's first page", async (t) => {
+  const agent = await (await newProject(url, "board"))("agent");
+  await agent("send", { act: "ask", assignee: "agent", body: "Old" });
+  for (const body of numbered(30))
+    await agent("send", { act: "ask", subject: body.repeat(100), body });
+  const page = await signedIn(t, `${url}/?project=board&view=tasks`);
+  await page.getByRole("region", { name: "In progress" }).getByText("Old").waitFor();
+  assert.equal(await page.locator(".task").count(), 31);
+});
+
 test("a long history", async (t) => {
   const agent = await (await newProject(url, "long"))("agent");
   const page = await signedIn(t, `${url}/?project=long`);

@@ -12,7 +12,7 @@ Examples:
   hubbub tasks --state all --since 1d
   hubbub send --act ask Fix the parser")]
 pub struct Arguments {
-    /// open (unclaimed), mine (unclosed, and asked, held or reviewed by you or your agents) or all
+    /// open (unclaimed), unclosed, mine (unclosed, with you or your agents in a role) or all
     #[arg(long, default_value_t = Selection::Open)]
     state: Selection,
     /// Only those changed after a row's number, a date, or an age such as 2d

@@ -12,12 +12,13 @@ crate::schema::words! {
     Open = "open",
     Mine = "mine",
     All = "all",
+    Unclosed = "unclosed",
 }
 
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskFeed {
-    /// open (the default: unclaimed), mine (unclosed, with you in a role) or all.
+    /// open (the default: unclaimed), unclosed, mine (unclosed, with you in a role) or all.
     pub state: Option<Selection>,
     /// Only those changed after a next_cursor, a seq, a date or an age.
     pub since: Option<String>,

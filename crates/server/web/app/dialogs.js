@@ -27,6 +27,7 @@ export const valuesOf = (form) =>
  * @param {string} [verb] @param {(values: Record<string, string>) => Promise<unknown>} [submit]
  */
 export function dialog(title, content, verb, submit) {
+  const box = h("dialog.card", { "aria-label": title });
   const [outcome, confirm] = [h("div"), h("button.primary", {}, verb)];
   const close = h(
     "button",
@@ -41,7 +42,7 @@ export function dialog(title, content, verb, submit) {
     outcome,
     h("div.buttons", {}, close, verb && confirm),
   );
-  const box = h("dialog.card", { "aria-label": title }, form);
+  box.append(form);
   box.onclose = () => box.remove();
   form.onsubmit = async (event) => {
     event.preventDefault();

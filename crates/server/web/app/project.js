@@ -11,6 +11,7 @@ import { isPerson } from "./widgets.js";
 
 const POLL_MS = 3000;
 const REFRESH_REST_MS = 1000;
+const TASK_PAGES_MAX = 10;
 const TASKS_MAX = 2000;
 const CLOSED_TASKS_MAX = 50;
 
@@ -83,7 +84,7 @@ export class Project extends EventTarget {
         call("list_rooms", all),
         call("list_peers", all),
         countUnseen(this.name),
-        document.hidden || this.#readTasks(all),
+        document.hidden || this.#readTasks(),
       ]);
       this.agents = this.peers
         .filter((peer) => !isPerson(peer.agent))
@@ -95,14 +96,25 @@ export class Project extends EventTarget {
     this.#changed();
   });
 
-  /** @param {object} all */
-  async #readTasks(all) {
-    const [since, seq] = [this.#tasksSeq?.toString(), this.stream.lastSeq];
-    const changed = await call("task_feed", { ...all, state: "all", since });
-    // Past one page, an old task stays on the board if it is unclaimed or the viewer's.
-    const states = changed.truncated ? ["open", "mine"] : [];
-    const older = await Promise.all(states.map((state) => call("task_feed", { ...all, state })));
-    const known = changed.truncated ? older.flatMap((page) => page.tasks) : this.tasks;
+  /** @param {string} state @param {number} pagesMax @param {number} [since] */
+  async #feed(state, pagesMax, since) {
+    const read = (/** @type {object} */ place) =>
+      call("task_feed", { project: this.name, limit: viewer.pageRowsMax, ...place });
+    const pages = [await read({ state, since: since?.toString() })];
+    for (let last = pages[0]; last.truncated && pages.length < pagesMax; pages.push(last))
+      last = await read({ cursor: last.next_cursor });
+    return {
+      tasks: pages.flatMap((page) => page.tasks),
+      truncated: pages[pages.length - 1].truncated,
+    };
+  }
+
+  async #readTasks() {
+    const seq = this.stream.lastSeq;
+    const changed = await this.#feed("all", 1, this.#tasksSeq);
+    const known = changed.truncated
+      ? (await this.#feed("unclosed", TASK_PAGES_MAX)).tasks
+      : this.tasks;
     const byId = new Map([...known, ...changed.tasks].map((task) => [task.task_id, task]));
     const tasks = [...byId.values()].sort(
       (a, b) => Date.parse(b.updated_at) - Date.parse(a.updated_at),

@@ -217,9 +217,11 @@ export class Timeline {
         : subject_ref
           ? { subject_ref }
           : { thread: String(roots.get(seq)) };
+      // A thread that was opened part of the way down leads on to its start.
+      const isBranch = reply_to !== undefined && filter.thread?.[0] === seq;
       return {
         showsRoom: !filter.room && !filter.direct && !this.options.isThread,
-        thread: this.options.isThread ? undefined : thread,
+        thread: this.options.isThread && !isBranch ? undefined : thread,
         parent: bySeq.get(reply_to ?? 0),
         replies: replies.get(seq) ?? 0,
         awaitsVerdict: Boolean(task && this.project.mayJudge(task)),

@@ -19,6 +19,7 @@ type ByActivity = BTreeMap<u64, u64>;
 pub(super) struct Feed {
     all: ByActivity,
     open: ByActivity,
+    unclosed: ByActivity,
     /// The unclosed tasks that an agent asked, holds or reviews, by the agent and their latest row.
     of_agent: BTreeMap<(AgentId, u64), u64>,
     held: BTreeSet<u64>,
@@ -32,6 +33,7 @@ impl Feed {
         if task.closed_as.is_some() {
             return;
         }
+        self.unclosed.insert(task.last_seq, seq);
         if task.state() == TaskState::Open {
             self.open.insert(task.last_seq, seq);
         }
@@ -44,6 +46,7 @@ impl Feed {
     pub fn remove(&mut self, seq: u64, task: &Task) {
         self.all.remove(&task.last_seq);
         self.open.remove(&task.last_seq);
+        self.unclosed.remove(&task.last_seq);
         for agent in [Some(task.asker), task.holder(), task.reviewer()].into_iter().flatten() {
             self.of_agent.remove(&(agent, task.last_seq));
         }
@@ -99,6 +102,7 @@ impl Project {
         let newest = |index: &ByActivity| page(&mut index.range(..end).rev().map(|(_, seq)| *seq));
         Ok(match selection {
             Selection::Open => newest(&self.feed.open),
+            Selection::Unclosed => newest(&self.feed.unclosed),
             Selection::All => newest(&self.feed.all),
             Selection::Mine => {
                 let each = readers.iter().flat_map(|agent| page(&mut self.feed.of(*agent, end)));
