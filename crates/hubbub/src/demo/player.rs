@@ -51,13 +51,17 @@ impl Player {
     /// Returns only if a step fails. After the last, the agents go on answering.
     pub async fn play(mut self, pause: Duration) -> anyhow::Result<()> {
         let script: Script = toml::from_str(include_str!("script.toml"))?;
-        let mut listening = HashMap::new();
+        let mut listening: HashMap<_, AbortOnDropHandle<_>> = HashMap::new();
         for Step { by, call, keep, mut arguments } in script.step {
             let (tool, caller) =
                 (call.as_deref().unwrap_or(SendMessage::NAME), self.caller(&by).await?);
             match tool {
                 SendMessage::NAME => tokio::time::sleep(pause).await,
-                Leave::NAME => drop(listening.remove(&by)),
+                // A pull that came after it would bring the agent back.
+                Leave::NAME if let Some(pulls) = listening.remove(&by) => {
+                    pulls.abort();
+                    let _ = pulls.await;
+                }
                 _ => {}
             }
             arguments.values_mut().for_each(|value| self.fill_in(value));

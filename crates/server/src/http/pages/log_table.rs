@@ -55,7 +55,7 @@ fn line(row: &Row, filters: &Filters, is_whole: bool) -> Markup {
                 a.pill data-tone=(act) href=(filters.with("act", act)) { (act) }
             } }
             td { @if let Some(task) = &row.task_id { a href=(filters.with("task", task)) { (task) } } }
-            td { (names(&row.audience)) }
+            td.audience { (names(&row.audience)) }
             td.subject {
                 @if let Some(subject) = &row.subject { bdi { (subject) } " " }
                 @if let Some(it) = &row.subject_ref { a href=(filters.with("subject_ref", it)) { bdi { (it) } } }
@@ -69,7 +69,7 @@ fn line(row: &Row, filters: &Filters, is_whole: bool) -> Markup {
             td { @for file in &row.files {
                 a.tag href={ "/api/files/" (file.id) "?project=" (filters.project) } { bdi { (file.name) } } " "
             } }
-            td.muted { (names(row.unread_by.as_deref().unwrap_or_default())) }
+            td.unread.muted { (names(row.unread_by.as_deref().unwrap_or_default())) }
         }
     }
 }
