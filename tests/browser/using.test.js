@@ -132,7 +132,9 @@ test("a long history", async (t) => {
     await agent("send", { body, tags_add: index % 100 ? [] : ["mark"] });
 
   await t.test("the timeline keeps a bounded stretch, and scrolls to either end", async () => {
-    await becomes(() => bodies(page), numbered(200, 121));
+    await becomes(async () => (await bodies(page)).at(-1), "row 320");
+    const kept = await bodies(page);
+    assert.deepEqual(kept, numbered(320).slice(-Math.min(200, kept.length)));
     const scrolled = async (/** @type {number} */ top) => {
       await page.getByRole("log").evaluate((it, top) => it.scrollTo({ top }), top);
       return bodies(page);
@@ -140,6 +142,8 @@ test("a long history", async (t) => {
     await becomes(() => scrolled(0), numbered(200));
     await agent("send", { body: "row 321" });
     await becomes(() => scrolled(1e6), numbered(200, 122));
+    await scrolled(1e6);
+    await page.getByRole("button", { name: "Newest" }).waitFor({ state: "hidden" });
   });
 
   await t.test("a hidden tab gives up its connection, and then catches up", async () => {

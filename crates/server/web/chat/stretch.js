@@ -54,7 +54,7 @@ export class Stretch {
     } else if (this.after === undefined && row.seq > this.#lastSeq() && this.#wants(row)) {
       if (this.rows.length >= ROWS_MAX && !mayDropOldest) return this.detach();
       this.rows.push(row);
-      this.#dropOldest();
+      this.keepNewest();
     }
   }
 
@@ -86,7 +86,7 @@ export class Stretch {
     const meanwhile = this.#meanwhile ?? [];
     this.rows.push(...messages);
     [this.after, this.#meanwhile] = [next, undefined];
-    this.#dropOldest();
+    this.keepNewest();
     if (this.#hasOverflowed) this.detach();
     for (const row of meanwhile) this.hear(row, true);
   }
@@ -106,7 +106,7 @@ export class Stretch {
     this.rows = this.rows.map((row) => bySeq.get(row.seq) ?? row);
   }
 
-  #dropOldest() {
-    if (this.rows.splice(0, this.rows.length - ROWS_MAX).length > 0) this.before = this.rows[0].seq;
+  keepNewest(count = ROWS_MAX) {
+    if (this.rows.splice(0, this.rows.length - count).length > 0) this.before = this.rows[0].seq;
   }
 }

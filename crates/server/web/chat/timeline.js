@@ -4,13 +4,17 @@
 import { call } from "../app/api.js";
 import { h, redraw, update } from "../app/dom.js";
 import { icon } from "../app/icons.js";
-import { paced } from "../app/timing.js";
+import { paced, sleep } from "../app/timing.js";
 import { problem } from "../app/widgets.js";
 import { rowElement } from "./row.js";
 import { Stretch } from "./stretch.js";
 
 const PAGE_ROWS = 50;
 const DRAW_REST_MS = 50;
+const FLOOD_REST_MS = 100;
+/** Once this many draws running each bring over a screenful, the rest is not worth drawing. */
+const FLOODED_DRAWS = 4;
+const SCREENFUL_ROWS = 25;
 const NEAR_END_PX = 300;
 const AT_END_PX = 20;
 
@@ -38,6 +42,7 @@ export class Timeline {
   #isLoaded = false;
   #isLoading = false;
   #scrollTop = 0;
+  #heavyDraws = 0;
   /** @type {unknown} */
   #failure;
 
@@ -161,8 +166,7 @@ export class Timeline {
 
   #onScroll() {
     const { scrollTop } = this.#scroller;
-    if (this.#toEndPx() < AT_END_PX) this.#isFollowing ||= this.stretch.after === undefined;
-    else if (scrollTop < this.#scrollTop) this.#isFollowing = false;
+    if (scrollTop < this.#scrollTop && this.#toEndPx() >= AT_END_PX) this.#isFollowing = false;
     this.#scrollTop = scrollTop;
     this.#settle();
     this.#loadWhatIsNear();
@@ -187,10 +191,19 @@ export class Timeline {
       );
     }
     this.#drawSoon();
-    if (this.#failure) this.#loadWhatIsNear();
+    this.#loadWhatIsNear();
   });
 
-  #drawSoon = paced(DRAW_REST_MS, () => this.#draw());
+  #drawSoon = paced(DRAW_REST_MS, async () => {
+    const { rows, filter } = this.stretch;
+    const isHeavy =
+      this.#isFollowing && rows.filter(({ seq }) => !this.#drawn.has(seq)).length > SCREENFUL_ROWS;
+    this.#heavyDraws = isHeavy ? this.#heavyDraws + 1 : 0;
+    const isFlooded = this.#heavyDraws >= FLOODED_DRAWS && !filter.thread;
+    if (isFlooded) this.stretch.keepNewest(SCREENFUL_ROWS);
+    this.#draw();
+    if (isFlooded) await sleep(FLOOD_REST_MS);
+  });
 
   /** What each row's neighbours say about it. */
   #settings() {
@@ -290,10 +303,12 @@ export class Timeline {
   }
 
   #settle() {
+    // On a phone a thread takes its place.
+    if (this.#scroller.clientHeight === 0) return;
     const [{ room }, last] = [this.stretch.filter, this.stretch.rows.at(-1)];
-    this.#jump.hidden =
-      this.#isFollowing || (this.stretch.after === undefined && this.#toEndPx() < AT_END_PX);
-    if (room && last && this.#jump.hidden && !document.hidden)
+    this.#isFollowing ||= this.stretch.after === undefined && this.#toEndPx() < AT_END_PX;
+    this.#jump.hidden = this.#isFollowing;
+    if (room && last && this.#isFollowing && !document.hidden)
       this.project.markSeen(room, last.seq);
   }
 }
