@@ -9,7 +9,7 @@ import { problem } from "../app/widgets.js";
 import { rowElement } from "./row.js";
 import { Stretch } from "./stretch.js";
 
-const PAGE_ROWS = 50;
+const PAGE_ROWS = 30;
 const DRAW_REST_MS = 50;
 const FLOOD_REST_MS = 100;
 /** Once this many draws running each bring over a screenful, the rest is not worth drawing. */
