@@ -61,6 +61,26 @@ test("the person talks, writes privately, attaches, asks, hands over and denies"
   assert.equal((await page.locator("main textarea").inputValue()).length, 70_000);
 });
 
+test("a private reply stays private when a public row arrives meanwhile", async (t) => {
+  const join = await newProject(url, "aside");
+  const [agent, other] = [await join("agent"), await join("other")];
+  const { seq } = await other("send", { body: "Public" });
+  const page = await signedIn(t, `${url}/?project=aside&thread=${seq}`);
+  await caller(url)("send", {
+    project: "aside",
+    reply_to: seq,
+    audience: ["agent"],
+    body: "Private",
+  });
+  await page.reload();
+  await becomes(() => page.getByLabel("Who reads the reply").inputValue(), "Only to agent");
+  await other("send", { reply_to: seq, body: "Public again" });
+  await becomes(() => bodies(page, ".thread"), ["Public", "Private", "Public again"]);
+  await page.locator(".thread textarea").pressSequentially("Secret\n");
+  await becomes(async () => (await newest(agent)).body, "Secret");
+  assert.equal((await newest(other)).body, "Public again");
+});
+
 test("a send whose reply is lost makes one row", async (t) => {
   const agent = await (await newProject(url, "once"))("agent");
   const page = await signedIn(t, `${url}/?project=once`);

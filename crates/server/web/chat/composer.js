@@ -29,6 +29,7 @@ const drafts = new Map();
  * @property {"room" | "direct" | "thread" | "task"} kind
  * @property {() => object} arguments Those of `send` that put a row there.
  * @property {() => unknown} onSent
+ * @property {Child} [tool] One more control.
  */
 
 /** @param {Context} context @param {Place} place */
@@ -131,6 +132,7 @@ export function composer({ project, signal }, place) {
         {},
         place.kind !== "thread" && act,
         to,
+        place.tool,
         may("files:write") &&
           h(
             "button.quiet",

@@ -48,7 +48,7 @@ export class Timeline {
 
   /**
    * @param {Context} context @param {Filter} filter
-   * @param {{whenEmpty: () => Child, isThread?: boolean, marked?: number}} options
+   * @param {{whenEmpty: () => Child, isThread?: boolean, marked?: number, onDraw?: (rows: Row[]) => void}} options
    */
   constructor({ project, signal }, filter, options) {
     this.project = project;
@@ -290,6 +290,7 @@ export class Timeline {
     const anchor = this.#isFollowing ? undefined : this.#drawn.get(this.#inView()[0]?.seq)?.element;
     const anchorTop = anchor?.getBoundingClientRect().top ?? 0;
     this.#drawRows();
+    this.options.onDraw?.(this.stretch.rows);
     const isEmpty =
       this.#isLoaded && this.stretch.rows.length === 0 && this.stretch.after === undefined;
     redraw(
