@@ -62,17 +62,16 @@ test("the person talks, writes privately, attaches, asks, hands over and denies"
 });
 
 test("a private reply stays private when a public row arrives meanwhile", async (t) => {
-  const join = await newProject(url, "aside");
+  const join = await newProject(url, "hush");
   const [agent, other] = [await join("agent"), await join("other")];
   const { seq } = await other("send", { body: "Public" });
-  const page = await signedIn(t, `${url}/?project=aside&thread=${seq}`);
+  const page = await signedIn(t, `${url}/?project=hush&thread=${seq}`);
   await caller(url)("send", {
-    project: "aside",
+    project: "hush",
     reply_to: seq,
     audience: ["agent"],
     body: "Private",
   });
-  await page.reload();
   await becomes(() => page.getByLabel("Who reads the reply").inputValue(), "Only to agent");
   await other("send", { reply_to: seq, body: "Public again" });
   await becomes(() => bodies(page, ".thread"), ["Public", "Private", "Public again"]);

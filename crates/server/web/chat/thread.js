@@ -6,7 +6,7 @@ import { empty, iconButton, pill, select, shortName } from "../app/widgets.js";
 import { composer } from "./composer.js";
 import { Timeline } from "./timeline.js";
 
-/** A thread's rows can differ in audience. The choice among them never changes by itself. @param {string} me */
+/** A thread's rows can differ in audience. Once it shows, the choice stays as it is. @param {string} me */
 function audienceChoice(me) {
   const element = select("Who reads the reply", "readers", []);
   element.hidden = true;
@@ -23,7 +23,7 @@ function audienceChoice(me) {
       : "To everyone";
   const offer = (/** @type {Row[]} */ rows) => {
     if (rows.length === 0) return;
-    const chosen = element.value || textOf(rows[rows.length - 1]);
+    const chosen = element.hidden ? textOf(rows[rows.length - 1]) : element.value;
     for (const row of rows) newest.set(textOf(row), row.seq);
     redraw(
       element,
