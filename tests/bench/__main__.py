@@ -13,6 +13,7 @@ import coordination
 import delivery
 import measures
 import memory
+import pages
 import spans
 import terminal
 import wakes
@@ -29,7 +30,7 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
     "crosstalk-mcp": (Crosstalk, [1]),
 }
 TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files", "memory"]
-TABLES += ["delivery", "catalog", "spans", "terminal"]
+TABLES += ["delivery", "catalog", "spans", "pages", "terminal"]
 
 
 def find(program: str) -> Path:
@@ -99,6 +100,8 @@ def main() -> None:
         print_table(catalog.reads([alone, cluster], plan))
     if "spans" in options.tables:
         print_table(spans.table(alone.program, plan))
+    if "pages" in options.tables:
+        print_table(pages.table(alone, find("node"), plan))
 
 
 main()

@@ -8,7 +8,8 @@ use hubbub_cluster::{CallOptions, GroupId};
 use hubbub_model::file::FileId;
 use hubbub_model::ops::{CreateRoom, Join, Leave, Selection, SendMessage};
 use hubbub_model::{
-    AgentRef, Error, Name, PageSize, ProcessId, RequestId, RequestIds, Result, Seat, TraceContext, AccountId,
+    AccountId, AgentRef, Error, Name, PageSize, ProcessId, RequestId, RequestIds, Result, Seat,
+    TraceContext,
 };
 use hubbub_store::blobs::BlobId;
 use hubbub_store::shard::{
@@ -20,7 +21,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::leader::{MemoryAsk, SetupQuery};
+use crate::leader::{MemoryAsk, OverviewAsk, SetupQuery};
 use crate::node::{Node, failed_call};
 use crate::now;
 
@@ -75,6 +76,7 @@ pub enum Ask {
         offset: usize,
         size: PageSize,
     },
+    Overview(OverviewAsk),
     Peers {
         room: Option<Name>,
         first_id: u64,

@@ -4,7 +4,8 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    agents, backup, call, catalog, cluster, files, login, members, messages, projects, recall, reservations, tasks, tokens, Format, accounts,
+    Format, accounts, agents, backup, call, catalog, cluster, files, login, members, messages,
+    projects, recall, reservations, tasks, tokens,
 };
 use crate::{bench, local_cluster, serve};
 
@@ -50,6 +51,10 @@ Example:
     Harnesses(crate::commands::harnesses::Command),
     /// Save a cluster's URLs and your token, for the other commands
     Login(login::Arguments),
+    /// Open the web dashboard, signed in
+    Open(crate::commands::open::Arguments),
+    /// Watch scripted agents at work, on a node that leaves nothing behind
+    Demo(crate::demo::Arguments),
     /// Send a message
     Send(Box<messages::Send>),
     /// Print the latest messages, then each new one

@@ -4,6 +4,7 @@ mod bench;
 mod cli;
 mod commands;
 mod completions;
+mod demo;
 mod exit;
 mod local_cluster;
 mod logging;
@@ -66,6 +67,8 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Stdio => Ok(hubbub_harness::stdio::run().await?),
         Command::Harnesses(command) => command.run().await,
         Command::Login(arguments) => login::run(arguments).await,
+        Command::Open(arguments) => commands::open::run(arguments).await,
+        Command::Demo(arguments) => demo::run(arguments).await,
         Command::Send(arguments) => messages::send(*arguments).await,
         Command::Tail(arguments) => messages::tail(arguments).await,
         Command::Dashboard(arguments) => commands::dashboard::run(arguments).await,

@@ -25,6 +25,7 @@ pub mod task;
 pub mod thread;
 mod time;
 mod trace;
+pub mod traffic;
 
 pub use connection::{
     Connection, PROCESS_HEADER, ProcessId, REQUEST_HEADER, RequestId, RequestIds, SEAT_HEADER, Seat,

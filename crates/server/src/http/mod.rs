@@ -10,9 +10,11 @@ mod listener;
 mod mcp;
 mod metrics;
 mod openapi;
+mod pages;
 mod reply;
 mod request;
 mod rest;
+mod session;
 mod tls;
 
 use std::sync::Arc;
@@ -82,6 +84,7 @@ pub fn router(bus: Bus, options: &HttpOptions) -> Router {
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .route("/readyz/caught-up", get(readiness_once_caught_up))
+        .merge(pages::routes())
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route)
         .with_state(Arc::new(shared))

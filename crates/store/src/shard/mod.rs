@@ -5,6 +5,7 @@
 
 mod addressed;
 mod agent;
+mod browsing;
 mod departures;
 mod erasing;
 mod feed;
@@ -33,10 +34,13 @@ use std::io;
 use bytes::Bytes;
 use hubbub_model::file::FileId;
 use hubbub_model::ops::{CreateRoom, Join, Leave, SendMessage};
-use hubbub_model::{AccountId, AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId, TraceContext};
+use hubbub_model::{
+    AccountId, AgentId, Error, Moment, Name, ProcessId, ProjectId, RoomId, TraceContext,
+};
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Presence, Progress};
+pub use self::browsing::LogQuery;
 pub use self::erasing::{Erased, Sieve};
 pub use self::files::{File, Stage};
 pub use self::history::{History, HistoryQuery, Labels, Since};
