@@ -9,7 +9,7 @@ import urllib3
 
 from control_plane import ZONES
 from deployment import Deployment
-from programs import Failed, run
+from programs import BINARY, Failed, run
 
 PODS = ["hubbub-0", "hubbub-1", "hubbub-2"]
 CHANGED = {"HUBBUB_BODY_BYTES_MAX": 1000}
@@ -82,6 +82,17 @@ def follow_the_notes(deployment: Deployment, notes: str) -> None:
 
 def replicas(deployment: Deployment) -> set[str]:
     return {name for group in deployment.status()["groups"] for name in group["replicas"]}
+
+
+def test_the_notes_replace_the_admin_token(deployment: Deployment) -> None:
+    notes = deployment.apply(replicaCount=1, stop={"delaySeconds": 0})
+    deployment.settle()
+    lost = deployment.secret("hubbub-admin")["token"]
+    deployment.shell(commands(notes.partition("1. ")[0]))
+    deployment.settle()
+    deployment.hubbub("token", "list")
+    with pytest.raises(Failed, match="token"):
+        run(BINARY, "token", "list", env={"HUBBUB_URL": "127.0.0.1", "HUBBUB_TOKEN": lost})
 
 
 def test_a_backup_over_tls_is_restored_into_a_new_cluster(deployment: Deployment) -> None:
