@@ -116,11 +116,6 @@ impl Terminal {
     }
 
     #[track_caller]
-    pub fn hides(&self, text: &str) -> String {
-        self.until(&format!("{text:?} is gone"), |all| !all.contains(text))
-    }
-
-    #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
         until_some("the command ends", || self.child.try_wait().unwrap())
     }
