@@ -49,7 +49,7 @@ fn a_disabled_account_holds_nothing_and_gets_no_mail_until_it_is_back() {
         json!({"body": "x", "reply_to": direct}),
         json!({"body": "x", "act": "ask", "assignee": "builder"}),
     ] {
-        assert_mentions(&lee.fails("send", mail, "not_found"), &["kim.builder", "disabled"]);
+        assert_mentions(&lee.fails("send", mail, "not_found"), &["Nothing was sent", "disabled"]);
     }
     lee.fails("send", json!({"body": "x", "audience": "kim"}), "not_found");
     assert_eq!(column(&lee.ok("list_peers", json!({}))["peers"], "agent"), ["default:lee.lead"]);

@@ -1,6 +1,5 @@
 //! An account that is disabled or removed must hold nobody up, and gets no new mail.
 
-use hubbub_model::suggest::listed;
 use hubbub_model::{AccountId, AgentId, Error, Moment, Result};
 
 use super::{Members, Notice, Project};
@@ -35,10 +34,12 @@ impl Project {
         }
     }
 
-    /// Refuses mail for these agents if there are some, and all of them have left.
+    /// Refuses mail for these agents if there are some, and all of them have left. The refusal
+    /// calls them `whom`, and so gives away no former member's name.
     pub(super) fn require_reader(
         &self,
         meant: impl Iterator<Item = AgentId> + Clone,
+        whom: &str,
         members: &Members,
     ) -> Result<()> {
         let has_left = |id| members.former.contains(&self.agent(id).account);
@@ -46,8 +47,7 @@ impl Project {
             return Ok(());
         }
         Err(Error::not_found(format!(
-            "Nothing was sent: the account of {} is disabled, or no longer a member.",
-            listed(meant.map(|id| self.handle(id)))
+            "Nothing was sent: the account of {whom} is disabled, or no longer a member."
         )))
     }
 }

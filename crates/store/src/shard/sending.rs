@@ -61,7 +61,7 @@ impl Project {
         // An act may still close a task whose other parties have left.
         if send.act.is_none() && addressees.is_empty() {
             let others = context.audience.iter().copied().filter(|id| Some(*id) != sender.id());
-            self.require_reader(others, members)?;
+            self.require_reader(others, "everyone else in this thread", members)?;
         }
         let blockers =
             self.check_act(&send, context.task, (&sender, &readers), assignee.as_ref(), &circle)?;

@@ -184,7 +184,8 @@ impl Project {
             )));
         }
         if found.is_empty() {
-            self.require_reader(self.matching(written).into_iter(), members)?;
+            let whom = format!("\"{written}\"");
+            self.require_reader(self.matching(written).into_iter(), &whom, members)?;
         }
         found.pop().ok_or_else(|| {
             let agents = || self.agents.from(0).map(|(_, agent)| agent).filter(is_member);
