@@ -80,6 +80,17 @@ test("a private reply stays private when a public row arrives meanwhile", async 
   assert.equal((await newest(other)).body, "Public again");
 });
 
+test("a person who goes by a handle is still asked for their verdicts", async (t) => {
+  const agent = await (await newProject(url, "handled"))("agent");
+  await caller(url)("persona_declare", { project: "handled", name: "boss", kind: "human" });
+  const { task_id } = await agent("send", { act: "ask", body: "Work" });
+  await agent("send", { act: "review", task_id, assignee: "handled:boss", body: "Ready" });
+  const page = await signedIn(t, `${url}/?project=handled`);
+  await page.getByText("agent waits for a verdict").waitFor();
+  await page.getByRole("button", { name: "Approve" }).click();
+  await becomes(async () => (await newest(agent)).from, "handled:boss");
+});
+
 test("a send whose reply is lost makes one row", async (t) => {
   const agent = await (await newProject(url, "once"))("agent");
   const page = await signedIn(t, `${url}/?project=once`);

@@ -116,10 +116,18 @@ type Results = {
   token_create: { token: string };
   token_list: { tokens: Token[] } & More;
   token_revoke: { revoked: string[] };
+  whoami: { here: { render?: string } };
 };
 
 /** What the node writes into the page. */
-type Viewer = { account: string; scopes: string[]; projects: string[]; pageRowsMax: number };
+type Viewer = {
+  account: string;
+  /** Added by the page: what the account goes by in the project. */
+  handle?: string;
+  scopes: string[];
+  projects: string[];
+  pageRowsMax: number;
+};
 
 /** The page's query. */
 type Route = Partial<

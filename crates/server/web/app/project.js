@@ -40,8 +40,6 @@ export class Project extends EventTarget {
   constructor(name) {
     super();
     this.name = name;
-    /** The viewer's handle. */
-    this.me = `${name}:${viewer.account}`;
     const onRow = (/** @type {Row} */ row) => {
       this.dispatchEvent(new CustomEvent("row", { detail: row }));
       this.refresh();
@@ -49,9 +47,19 @@ export class Project extends EventTarget {
     this.stream = new Stream(name, onRow, () => this.#changed());
   }
 
+  /** The viewer, as rows name them. */
+  get me() {
+    return `${this.name}:${viewer.handle ?? viewer.account}`;
+  }
+
   /** Rows that are read after this resolves meet the stream with no gap. */
   async start() {
-    dropMarksPast(this.name, await this.#follow());
+    const [newestSeq, { here }] = await Promise.all([
+      this.#follow(),
+      call("whoami", { project: this.name }),
+    ]);
+    viewer.handle = here.render?.split(/[:.]/)[1];
+    dropMarksPast(this.name, newestSeq);
     this.refresh();
     // A browser keeps six connections to a node, so tabs out of sight must not hold one each.
     document.addEventListener("visibilitychange", () => {

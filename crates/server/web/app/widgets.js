@@ -19,7 +19,7 @@ const UNITS_S = [
 export function shortName(handle) {
   const local = handle.slice(handle.indexOf(":") + 1);
   const [account, persona] = local.split(".");
-  return account === viewer.account && persona ? persona : local;
+  return account === (viewer.handle ?? viewer.account) && persona ? persona : local;
 }
 
 /** @param {string} handle */
