@@ -4,8 +4,8 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    Format, accounts, agents, backup, call, catalog, cluster, files, login, members, messages,
-    projects, recall, reservations, tasks, tokens,
+    accounts, agents, backup, call, catalog, cluster, files, login, members, messages, projects,
+    recall, reservations, tasks, tokens,
 };
 use crate::{bench, local_cluster, serve};
 

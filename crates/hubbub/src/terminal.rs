@@ -70,8 +70,9 @@ pub fn table<const N: usize>(
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
-        let padded =
-            |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - cell.width());
+        let padded = |(cell, width): (&String, usize)| {
+            cell.clone() + " ".repeat(width + 2 - cell.width()).as_str()
+        };
         let cells = row.iter().zip(widths).map(padded);
         cells.collect::<String>().trim_end().to_owned()
     };

@@ -93,7 +93,10 @@ impl Perform for ProjectTransfer {
     async fn perform(self, call: Call<'_>) -> Result<ProjectInfo> {
         let project = call.project_to_manage().await?;
         let key = call.key(project, &self);
-        call.act(call.client_request(), key, Action::TransferProject(project, self.account)).await
+        let action = Action::TransferProject(project, self.account.clone());
+        let info: ProjectInfo = call.act(call.client_request(), key, action).await?;
+        audit!(call, project = %info.project, account = %self.account, "a project has a new owner");
+        Ok(info)
     }
 }
 
@@ -102,6 +105,7 @@ impl Perform for AccountDisable {
         let (node, key) = (call.node, call.key((), &self));
         let disabled: Disabled =
             call.act(call.client_request(), key, Action::DisableAccount(self.account)).await?;
+        audit!(call, account = %disabled.account, "an account was disabled, and its tokens ended");
         let mut dismissals = Vec::new();
         {
             let control = node.replicas.control.state();
@@ -123,7 +127,10 @@ impl Perform for AccountDisable {
 impl Perform for AccountEnable {
     async fn perform(self, call: Call<'_>) -> Result<AccountInfo> {
         let key = call.key((), &self);
-        call.act(call.client_request(), key, Action::EnableAccount(self.account)).await
+        let action = Action::EnableAccount(self.account.clone());
+        let info = call.act(call.client_request(), key, action).await?;
+        audit!(call, account = %self.account, "an account was enabled");
+        Ok(info)
     }
 }
 

@@ -104,7 +104,7 @@ fn log(frame: &mut Frame, mut area: Rect, app: &mut App) {
     let room = app.place.room.as_ref();
     let about = app.project.rooms.iter().find(|it| Some(&it.room) == room);
     let topic = about.and_then(|it| it.topic.as_ref()).map(|topic| format!(" · {topic}"));
-    let mut block = pane(&(room_name(room) + &topic.unwrap_or_default()), area);
+    let mut block = pane(&(room_name(room) + topic.unwrap_or_default().as_str()), area);
     if let Some(held) = &app.log.held {
         let newer = if held.newer > 0 { format!("{} new · ", held.newer) } else { String::new() };
         let paused = format!(" paused · {newer}Esc follows ").yellow().not_dim();
@@ -135,6 +135,7 @@ fn tasks(frame: &mut Frame, area: Rect, app: &mut App) {
         Selection::All => "All tasks",
         Selection::Open => "Open tasks",
         Selection::Mine => "Your tasks",
+        Selection::Unclosed => "Unclosed tasks",
     };
     let count = app.project.tasks.items.len();
     let cut = if count == TASKS_MAX { format!(" · the latest {count}") } else { String::new() };

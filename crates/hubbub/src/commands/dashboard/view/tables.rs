@@ -69,7 +69,7 @@ pub fn tasks(frame: &mut Frame, area: Rect, tasks: &mut Listing<Task>) {
             (TaskState::Review, Some(reviewer)) => format!("(awaits {}) ", short(reviewer)),
             _ => String::new(),
         };
-        let subject = Span::from(awaited + &task.subject);
+        let subject = Span::from(awaited + task.subject.as_str());
         [
             task.task_id.clone().into(),
             task.state.to_string().fg(state_colour(task.state)),
