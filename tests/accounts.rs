@@ -83,6 +83,11 @@ fn a_member_mints_only_narrower_tokens_which_die_with_their_parent() {
     let grandchild = node.rest(&mint(&child, json!({})).0);
     grandchild.fails("send", json!({"body": "x"}), "permission_denied");
     child.fails("token_revoke", json!({"id": parent_id}), "not_found");
+    let listed = node.admin().ok("token_list", json!({}))["tokens"].take();
+    assert_eq!(
+        [&listed[1]["made_by"], &listed[2]["made_by"]],
+        [&listed[0]["id"], &listed[1]["id"]]
+    );
 
     node.admin().ok("token_revoke", json!({"id": parent_id}));
     for dead in [parent, child, grandchild] {

@@ -56,7 +56,7 @@ service:
 tls:
   # A Secret of type kubernetes.io/tls, valid for NAME.NAMESPACE.svc. Renewals need no restart.
   existingSecret: ""
-  # The key in it of the authority that the chart's own jobs trust, or "" for a public one.
+  # The key in it of the authority that the chart's own jobs trust.
   caKey: ca.crt
 
 # Says that something outside this chart, such as a cloud load balancer, provides TLS for the

@@ -262,3 +262,18 @@ test("hostile text stays text in every view", async (t) => {
   }
   assert.deepEqual(asked, []);
 });
+
+test("a cookie makes no token, link or backup, and its stream ends with it", async (t) => {
+  const page = await signedIn(t, `${url}/log?project=default`);
+  const [{ name, value }] = await page.context().cookies();
+  const headers = { cookie: `${name}=${value}`, "sec-fetch-site": "same-origin", origin: url };
+  assert.equal((await ask("/api/tools/token_list", headers, "{}")).status, 200);
+  for (const tool of ["token_create", "sign_in_link"])
+    assert.equal((await ask(`/api/tools/${tool}`, headers, "{}")).status, 403);
+  assert.equal((await ask("/api/backup", headers)).status, 403);
+
+  const stream = await ask("/api/events?project=default", headers);
+  await ask("/sign-out", headers, "");
+  await admin("send", { project: "default", body: "after the end" });
+  assert.doesNotMatch(await stream.text(), /after the end/);
+});

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
-import { binary, startNode } from "../interop/hubbub.js";
+import { binary, startNode, token } from "../interop/hubbub.js";
 import { becomes, bodies, caller, newProject, numbered, signedIn } from "./world.js";
 
 const { url, home } = await startNode({ HUBBUB_SEND_RATE: "0" });
@@ -221,6 +221,20 @@ test("a long history", async (t) => {
   });
 });
 
+test("a draft keeps its addressee through a look at another view", async (t) => {
+  await caller(url)("project_create", { slug: "drafts" });
+  await caller(url)("join", { project: "drafts", agent: "builder" });
+  const page = await signedIn(t, `${url}/?project=drafts`);
+  const [text, to] = [page.locator(".composer textarea"), page.locator(".composer [name=to]")];
+  await text.fill("between us");
+  await to.selectOption("drafts:admin.builder");
+  await page.getByRole("link", { name: "Agents" }).click();
+  await text.waitFor({ state: "detached" });
+  await page.goBack();
+  assert.equal(await text.inputValue(), "between us");
+  assert.equal(await to.inputValue(), "drafts:admin.builder");
+});
+
 test("projects, rooms, memory and tokens are made and unmade", async (t) => {
   const page = await signedIn(t, `${url}/?project=default`);
   /** @param {string} opener @param {Record<string, string>} fields @param {string} verb */
@@ -249,7 +263,7 @@ test("projects, rooms, memory and tokens are made and unmade", async (t) => {
   await page.getByText("Nothing recalled").waitFor();
 
   await page.getByRole("link", { name: "Tokens" }).click();
-  await answer("New token", { Account: "kim" }, "Create");
+  await answer("New token", { Account: "kim", "Your admin token": token }, "Create");
   const kim = caller(url, {}, await page.locator("dialog code").textContent());
   assert.equal((await kim("whoami")).account, "kim");
   await page.keyboard.press("Escape");

@@ -169,7 +169,7 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
         "Make a token. An admin makes one for any account. Anyone else makes only a narrower one \
          for their own, which dies with the token that made it."),
     row::<ops::TokenList>(REST_ONLY, "List tokens, without their secrets."),
-    row::<ops::TokenRevoke>(REST_ONLY, "End a token, and all that were made with it."),
+    row::<ops::TokenRevoke>(REST_ONLY, "End a token, and all that it made unless it is an admin's."),
     row::<ops::SignInLink>(REST_ONLY,
         "Make a link that signs a browser in with this token, once and within five minutes."),
     row::<ops::ClusterStatus>(REST_ONLY,

@@ -105,7 +105,8 @@ impl Perform for AccountDisable {
         let (node, key) = (call.node, call.key((), &self));
         let disabled: Disabled =
             call.act(call.client_request(), key, Action::DisableAccount(self.account)).await?;
-        audit!(call, account = %disabled.account, "an account was disabled, and its tokens ended");
+        audit!(call, account = %disabled.account, "an account was disabled");
+        disabled.revoked.iter().for_each(|token_id| audit!(call, token_id, "a token was revoked"));
         let mut dismissals = Vec::new();
         {
             let control = node.replicas.control.state();

@@ -21,7 +21,7 @@ It needs no token. For a cluster, set HUBBUB_CLUSTER_SECRET. For a lone node, ru
 run it where the node's data folder is.
 
 Examples:
-  hubbub token reset-admin --data-dir /var/lib/hubbub
+  hubbub token reset-admin --data-dir /var/lib/hubbub/node
   kubectl exec hubbub-0 -- hubbub token reset-admin
   HUBBUB_URL=https://bus.example HUBBUB_CLUSTER_SECRET=$(cat secret) hubbub token reset-admin")]
 pub struct Arguments {
@@ -59,6 +59,9 @@ pub async fn run(Arguments { data_dir }: Arguments, format: Format) -> anyhow::R
             "The node is stopped. From its next start, this is the only admin token.".to_owned()
         }
     });
+    terminal::note(
+        "If the old one had leaked, look in `hubbub token list` for tokens that it made.",
+    );
     let revoked = ended.map(|ended| ended.revoked).unwrap_or_default();
     format.print(&json!({"token": token, "revoked": revoked}), || token.clone())
 }
@@ -67,6 +70,15 @@ pub async fn run(Arguments { data_dir }: Arguments, format: Format) -> anyhow::R
 fn choose(data_dir: Option<PathBuf>, has_secret: bool) -> hubbub_model::Result<Way> {
     if let Some(named) = data_dir.as_ref().filter(|it| folder::takes_tickets(it)) {
         return Ok(Way::Folder(named.clone()));
+    }
+    // One that was typed says which cluster is meant, so no other may be reset in its place.
+    let of_environment: Option<PathBuf> = local::variable("HUBBUB_DATA_DIR")?;
+    if let Some(typed) = data_dir.as_ref().filter(|_| has_secret && data_dir != of_environment) {
+        return Err(Error::invalid_argument(format!(
+            "{} is not the folder of a running node, or of a lone one. Correct --data-dir, or \
+             leave it out to ask the nodes of HUBBUB_URL.",
+            typed.display()
+        )));
     }
     let nodes: Option<NodeUrls> = match local::variable("HUBBUB_URL")? {
         None => {

@@ -30,7 +30,7 @@ enum Action {
         #[arg(long)]
         account: Option<Name>,
     },
-    /// End a token, and all that were made with it
+    /// End a token, and all that it made unless it is an admin's
     Revoke {
         /// The token's id in `hubbub token list`, such as t7
         id: String,
@@ -82,13 +82,15 @@ pub async fn run(Arguments { action, format }: Arguments) -> anyhow::Result<()> 
         Action::List { account } => {
             let page = |cursor| TokenList { account: account.clone(), limit: None, cursor };
             let tokens = Session::new()?.list(page, |page| (page.tokens, page.more)).await?;
-            let headings = ["ID", "ACCOUNT", "PROJECTS", "AGENT", "PARENT", "EXPIRES", "SCOPES"];
+            let headings =
+                ["ID", "ACCOUNT", "PROJECTS", "AGENT", "MADE BY", "PARENT", "EXPIRES", "SCOPES"];
             format.print_list(("tokens", &tokens), headings, |token| {
                 [
                     token.id.clone(),
                     token.account.to_string(),
                     token.projects.as_deref().map_or_else(|| "(all)".to_owned(), commas),
                     or_dash(token.agent.as_ref()),
+                    or_dash(token.made_by.as_ref()),
                     or_dash(token.parent.as_ref()),
                     or_dash(token.expires_at.map(local_time)),
                     commas(&token.scopes),

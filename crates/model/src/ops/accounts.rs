@@ -173,8 +173,9 @@ pub struct TokenInfo {
     /// Absent: all of its account's.
     pub projects: Option<Vec<Name>>,
     pub agent: Option<Name>,
-    /// The token that made it, and that it dies with.
+    /// The token that it dies with: its maker, unless that was an admin's.
     pub parent: Option<String>,
+    pub made_by: Option<String>,
     pub created_at: Moment,
     pub expires_at: Option<Moment>,
 }

@@ -1,5 +1,5 @@
 //! `GET /api/events`: rows as server-sent events. It is `check_messages` in a loop, so a stream shows
-//! exactly what that would, and ends with its token.
+//! exactly what that would, and ends with its token or its sign-in.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use futures::{StreamExt, stream};
 use http::request::Parts;
 use hubbub_bus::{Bus, Caller};
 use hubbub_model::ops::{CheckMessages, Common, Operation, Page};
-use hubbub_model::{Error, Result, Row, arguments};
+use hubbub_model::{Connection, Error, Result, Row, arguments};
 
 use super::Shared;
 use super::rest::{self, Answer};
@@ -23,6 +23,7 @@ pub const LAST_EVENT_ID: &str = "last-event-id";
 struct Follower {
     bus: Bus,
     caller: Caller,
+    session: Option<String>,
     next: CheckMessages,
 }
 
@@ -45,7 +46,8 @@ pub async fn stream(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
     let (limit, max_bytes) = (Some(limits.page_rows_max), Some(limits.page_bytes_max));
     let last = asked.last.or(is_from_now.then_some(1));
     let next = CheckMessages { last, limit, max_bytes, wait_ms: None, ..asked };
-    let mut follower = Follower { bus: shared.bus.clone(), caller, next };
+    let session = shared.acting_session(&head)?.map(str::to_owned);
+    let mut follower = Follower { bus: shared.bus.clone(), caller, session, next };
     // Read before the status goes out, so that a wrong request gets its error.
     let mut page = follower.read().await?;
     if is_from_now {
@@ -83,6 +85,9 @@ impl Follower {
             return Err(Error::unavailable("This node is stopping. Resume at another."));
         }
         let page = self.read().await?;
+        if let Some(secret) = &self.session {
+            self.bus.resume_session(secret, Connection::default()).await?;
+        }
         self.events(page).await
     }
 

@@ -43,9 +43,12 @@ impl Hosts {
     }
 
     fn knows(&self, name: &str) -> bool {
+        let wildcard = || name.split_once('.').map(|(_, domain)| format!("*.{domain}"));
+        let is_listed = |name: &str| self.0.iter().any(|it| it.eq_ignore_ascii_case(name));
         name.eq_ignore_ascii_case("localhost")
             || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-            || self.0.iter().any(|allowed| allowed.eq_ignore_ascii_case(name))
+            || is_listed(name)
+            || wildcard().is_some_and(|it| is_listed(&it))
     }
 }
 

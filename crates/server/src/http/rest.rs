@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use hubbub_bus::Caller;
 use hubbub_model::ops::{CheckMessages, Operation, SendMessage};
@@ -14,7 +14,7 @@ use hubbub_model::schema::Object;
 use hubbub_model::{Error, PROCESS_HEADER, REQUEST_HEADER, Result, SEAT_HEADER, TRACEPARENT};
 
 use super::reply::{self, Refusal};
-use super::{Shared, request};
+use super::{Shared, request, session};
 use crate::table;
 
 pub type Answer = Result<Response, Refusal>;
@@ -46,7 +46,9 @@ pub async fn from_query(shared: &Shared, head: &Parts) -> Result<(Caller, Object
 /// A failure on the way breaks the connection, and leaves a backup that does not verify.
 pub async fn backup(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
     let unknown = |name: &str, _: &str| Err(request::unknown(name, "no parameter"));
-    let bytes = shared.bus.backup(&authenticate(&shared, &head, unknown).await?).await?;
+    let caller = authenticate(&shared, &head, unknown).await?;
+    session::require_token(&head)?;
+    let bytes = shared.bus.backup(&caller).await?;
     Ok(([(CONTENT_TYPE, "application/octet-stream")], Body::from_stream(bytes)).into_response())
 }
 
@@ -61,6 +63,7 @@ pub async fn post(shared: &Shared, tool: &str, request: Request) -> Answer {
     let unknown = |name: &str, _: &str| Err(request::unknown(name, "`project` and `agent`"));
     let caller = authenticate(shared, &head, unknown).await?;
     let (body, _share) = shared.bodies.read(body).await?;
+    session::check_tool(&head, table::find(tool)?)?;
     call(shared, &caller, tool, parse(&body)?).await
 }
 
@@ -76,8 +79,7 @@ pub async fn authenticate(
     head: &Parts,
     other_parameter: impl FnMut(&str, &str) -> Result<()>,
 ) -> Result<Caller> {
-    let session =
-        if head.headers.contains_key(AUTHORIZATION) { None } else { shared.session(head)? };
+    let session = shared.acting_session(head)?;
     let secret = session.map_or_else(|| shared.token(head), Ok)?;
     let mut connection = request::defaults(head, other_parameter)?;
     connection.request = header(head, REQUEST_HEADER)?;

@@ -22,7 +22,7 @@ export async function request(url, options) {
     }).catch(() => undefined);
     if (response?.ok) return response;
     // The node answers this address with its sign-in form.
-    if (response?.status === 401) location.reload();
+    if (response?.status === 401 && !options?.headers) location.reload();
     const isPassing = !response || response.status >= 500 || response.status === 429;
     if (!isPassing || attempt === RETRY_PAUSES_MS.length) {
       const refusal = await response?.json().catch(() => undefined);
@@ -35,12 +35,14 @@ export async function request(url, options) {
 /**
  * @template {keyof Results} Tool
  * @param {Tool} tool @param {object} [input]
+ * @param {string} [token] For what the cookie may not do.
  * @returns {Promise<Results[Tool]>}
  */
-export async function call(tool, input = {}) {
+export async function call(tool, input = {}, token = undefined) {
   const response = await request(`/api/tools/${tool}`, {
     method: "POST",
     body: JSON.stringify(input),
+    headers: token ? { authorization: `Bearer ${token.trim()}` } : undefined,
   });
   return response.json();
 }

@@ -20,7 +20,10 @@ const TASK_ACTS = [
   ["cancel", "Cancel task"],
 ];
 
-/** Unsent text outlives a look at another view. @type {Map<string, string>} */
+/**
+ * Unsent text outlives a look at another view, and so does whom it is for.
+ * @type {Map<string, {text: string, to: string, act: string}>}
+ */
 const drafts = new Map();
 
 /**
@@ -40,10 +43,15 @@ export function composer({ project, signal }, place) {
       {},
       "To write here, sign in with a token that has the scopes human and messages:write.",
     );
+  const [draftKey, firstPlace] = [
+    `${project.name} ${place.label}`,
+    JSON.stringify(place.arguments()),
+  ];
+  const draft = drafts.get(draftKey);
   const text = h(
     "textarea",
     { rows: 1, placeholder: place.label, "aria-label": place.label, dir: "auto" },
-    drafts.get(place.label),
+    draft?.text,
   );
   const act = select("Kind of message", "act", place.kind === "task" ? TASK_ACTS : NEW_ACTS);
   const [to, chips, outcome, send] = [
@@ -57,6 +65,16 @@ export function composer({ project, signal }, place) {
   const files = new Map();
   // Sending the same again after a lost reply must not make a second row.
   let attempt = { content: "", key: "" };
+
+  if (draft?.text) {
+    redraw(to, h("option", { value: draft.to }));
+    act.value = draft.act;
+  }
+  // A thread's choice of readers starts anew, so text for other readers than those is not kept.
+  const keepDraft = () =>
+    place.tool && JSON.stringify(place.arguments()) !== firstPlace
+      ? drafts.delete(draftKey)
+      : drafts.set(draftKey, { text: text.value, to: to.value, act: act.value });
 
   const isAssigning = () => act.value === "ask" || act.value === "delegate";
 
@@ -111,10 +129,10 @@ export function composer({ project, signal }, place) {
     attempt.content = "";
     // What was typed while it was on its way stays.
     if (text.value.startsWith(body)) text.value = text.value.slice(body.length);
-    drafts.set(place.label, text.value);
     files.clear();
     if (isAssigning() && place.kind !== "direct") to.value = "";
     act.value = "";
+    keepDraft();
     place.onSent();
   }
 
@@ -158,7 +176,8 @@ export function composer({ project, signal }, place) {
     event.preventDefault();
     form.requestSubmit();
   };
-  text.oninput = () => drafts.set(place.label, text.value);
+  form.oninput = keepDraft;
+  signal.addEventListener("abort", keepDraft);
   text.onpaste = (event) => attach(event.clipboardData?.files ?? []);
   picker.onchange = () => attach(picker.files ?? []);
   act.onchange = draw;

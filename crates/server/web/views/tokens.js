@@ -34,12 +34,23 @@ function create(reload) {
     ),
     field("Expires after", { name: "expires", placeholder: "30d. Empty: never" }),
     h("fieldset", {}, h("legend", {}, "Scopes"), viewer.scopes.map(box)),
+    field("Your admin token", {
+      name: "proof",
+      type: "password",
+      required: true,
+      placeholder: "A sign-in cannot make tokens",
+    }),
   ];
-  dialog("New token", fields, "Create", async ({ account, project, expires, ...checked }) => {
+  dialog("New token", fields, "Create", async (answers) => {
+    const { account, project, expires, proof, ...checked } = answers;
     const scopes = Object.keys(checked);
     // The node would read an empty list as its default, which is almost all.
     if (scopes.length === 0) throw new Error("Choose at least one scope.");
-    const { token } = await call("token_create", { account, projects: project, expires, scopes });
+    const { token } = await call(
+      "token_create",
+      { account, projects: project, expires, scopes },
+      proof,
+    );
     dialog("Your new token", [
       h("p", {}, "It is shown only this once."),
       snippet("the token", token),
@@ -50,7 +61,7 @@ function create(reload) {
 
 /** @param {Token} token @param {() => unknown} reload */
 function line({ id, account, agent, projects, scopes, created_at, expires_at }, reload) {
-  const warning = `Whatever uses this token of ${account} stops working, as do the tokens and sign-ins made with it.`;
+  const warning = `Whatever uses this token of ${account} stops working, as do its sign-ins and, unless it is an admin's, the tokens that it made.`;
   const revoke = () =>
     dialog(`Revoke ${id}?`, h("p", {}, warning), "Revoke", () =>
       write("token_revoke", { id }).then(reload),

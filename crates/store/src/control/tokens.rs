@@ -36,8 +36,11 @@ pub struct Token {
     pub(super) parent: Option<TokenId>,
     created_at: Moment,
     pub expires_at: Option<Moment>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub(super) sign_ins: Vec<SignIn>,
+    /// An admin's token is no parent, or replacing it would end everybody's.
+    #[serde(default)]
+    made_by: Option<TokenId>,
 }
 
 impl Token {
@@ -47,8 +50,19 @@ impl Token {
         scopes: Scopes,
         created_at: Moment,
     ) -> Self {
-        let (projects, agent, parent, expires_at, sign_ins) = Default::default();
-        Self { hash, account, scopes, projects, agent, parent, created_at, expires_at, sign_ins }
+        let (projects, agent, parent, expires_at, sign_ins, made_by) = Default::default();
+        Self {
+            hash,
+            account,
+            scopes,
+            projects,
+            agent,
+            parent,
+            created_at,
+            expires_at,
+            sign_ins,
+            made_by,
+        }
     }
 }
 
@@ -90,6 +104,7 @@ impl<'a> Grant<'a> {
             projects: self.token.projects.as_ref().map(|ids| ids.iter().filter_map(name).collect()),
             agent: self.token.agent.clone(),
             parent: self.token.parent.map(|parent| parent.to_string()),
+            made_by: self.token.made_by.map(|maker| maker.to_string()),
             created_at: self.token.created_at,
             expires_at: self.token.expires_at,
         }
@@ -144,7 +159,7 @@ impl Control {
             false => asked.scopes.into(),
         };
         let mut token = Token::new(hash, maker.token.account, scopes, at);
-        token.agent = asked.agent;
+        (token.agent, token.made_by) = (asked.agent, Some(by));
         if let Some(age) = asked.expires {
             token.expires_at = Some(at.after(parse_age(&age)?));
             if token.expires_at == Some(at) {
@@ -184,7 +199,7 @@ impl Control {
         Ok(self.end_tokens(|other, _| other == id))
     }
 
-    /// Ends the tokens that are meant, and all that were made with them.
+    /// Ends the tokens that are meant, and their descendants.
     pub(super) fn end_tokens(&mut self, is_meant: impl Fn(TokenId, &Token) -> bool) -> Revoked {
         // A child's id is above its parent's, so one pass finds every descendant.
         let mut doomed = BTreeSet::new();

@@ -25,7 +25,7 @@ pub enum Event {
 
 pub enum Effect {
     /// Replaces the feed.
-    Watch(Login, Place, u64),
+    Watch(Box<Login>, Place, u64),
     Run(Job),
     Copy(String),
     Repaint,
@@ -153,7 +153,7 @@ impl App {
 
     pub fn watch(&mut self) {
         self.epoch += 1;
-        let watch = |login| Effect::Watch(login, self.place.clone(), self.epoch);
+        let watch = |login| Effect::Watch(Box::new(login), self.place.clone(), self.epoch);
         self.effects.extend(self.login.clone().map(watch));
     }
 

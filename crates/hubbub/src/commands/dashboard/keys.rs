@@ -240,8 +240,11 @@ impl App {
         let agent = self.selected_agent().map(short).unwrap_or_default();
         let on_task = |verb: &str, act, text| {
             let id = self.selected_task().ok_or("Select a task first.")?;
-            let title = format!("{verb} {id}");
-            let message = SendMessage { act, task_id: Some(id), ..Default::default() };
+            // An answer to a private row stays among its readers.
+            let row = self.log.selected().filter(|_| self.tab == Tab::Log);
+            let reply_to = row.filter(|row| !row.audience.is_empty()).map(|row| row.seq);
+            let title = format!("{verb} {id}{}", reply_to.map_or("", |_| ", privately"));
+            let message = SendMessage { act, task_id: Some(id), reply_to, ..Default::default() };
             Ok(Form::message(title, message, &[(Kind::Body, text)]))
         };
         Some(match (letter, self.tab) {
