@@ -90,9 +90,27 @@ fn a_person_watches_writes_and_steers() {
     terminal.press("\r").shows(&["please look"]);
     terminal.press("qA\r").shows(&["Sent", "claimed"]);
     assert_eq!(find(&lead.history(), "body", "Approved.")["act"], "approve");
+    terminal.press("f").shows(&["Unclosed tasks", "Fix the BOM"]);
     terminal.press("f").shows(&["Open tasks", "No tasks here"]);
 
     terminal.press("dbuildr\rkept\r").shows(&["kim.builder", "Text   kept"]);
+}
+
+#[test]
+fn a_verdict_on_a_private_row_is_private() {
+    let node = Node::start();
+    let (builder, other) = (node.agent("kim", "builder"), node.agent("lee", "other"));
+    let task = other.ok("send", json!({"body": "Rotate it", "act": "ask"}))["task_id"].take();
+    builder.send(json!({"body": "mine", "act": "ack", "task_id": task}));
+    let mut review = json!({"body": "between us", "act": "review", "task_id": task});
+    (review["assignee"], review["audience"]) = ("admin".into(), "admin".into());
+    builder.send(review);
+    let terminal = dashboard(&node.shell(ADMIN_TOKEN));
+    terminal.shows(&["between us"]);
+    terminal.press(UP).press("D").shows(&["privately"]);
+    terminal.press("the reason\r").shows(&["Sent"]);
+    assert_eq!(find(&builder.history(), "body", "the reason")["act"], "deny");
+    assert!(!other.history().to_string().contains("the reason"));
 }
 
 #[test]
