@@ -254,11 +254,16 @@ test("hostile text stays text in every view", async (t) => {
           (it.closest(".prose") &&
             (it.origin === location.origin || it.rel !== "noopener noreferrer")),
       ).length,
+      reversed: document.querySelector("main").textContent.includes("\u202e"),
       tooWide: [...document.querySelectorAll("html, .page, .scroller, .glance")].filter(
         (it) => it.scrollWidth > it.clientWidth,
       ).length,
     }));
-    assert.deepEqual(found, { injected: 0, foreignSources: 0, oddLinks: 0, tooWide: 0 }, path);
+    assert.deepEqual(
+      found,
+      { injected: 0, foreignSources: 0, oddLinks: 0, reversed: false, tooWide: 0 },
+      path,
+    );
   }
   assert.deepEqual(asked, []);
 });

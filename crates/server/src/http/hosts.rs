@@ -79,6 +79,8 @@ mod tests {
             ("https://Bus.example:443/mcp", "bus.example.:7801", None, true),
             ("bus.example", "192.0.2.1", Some("https://bus.example"), true),
             ("bus.example", "a.bus.example", None, false),
+            ("*.example", "Bus.example", None, true),
+            ("*.example", "a.bus.example", None, false),
             ("*", "any.example", Some("https://any.example"), true),
             ("*", "any.example", Some("https://other.example"), false),
         ] {

@@ -1,10 +1,15 @@
 // Builds and updates elements. A string only ever becomes a text node or an attribute's value.
 
+/** They would show a person other words than an agent reads. */
+const DIRECTION_OVERRIDES = /[\u202d\u202e]/g;
+
 /** @param {Child} child @returns {Node[]} */
 function nodes(child) {
   if (Array.isArray(child)) return child.flatMap(nodes);
   if (child instanceof Node) return [child];
-  return child || child === 0 ? [new Text(String(child))] : [];
+  return child || child === 0
+    ? [new Text(String(child).replace(DIRECTION_OVERRIDES, "\ufffd"))]
+    : [];
 }
 
 /**

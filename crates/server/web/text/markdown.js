@@ -145,7 +145,12 @@ function blocks(lines, depth) {
       const [, ...inside] = take((it) => !(it.includes(mark) && /^(`+|~+)$/.test(it.trim())));
       // Whatever else the first line says shows too, since agents will read it.
       const code = (rest.trim() ? [rest.trim(), ...inside] : inside).join("\n");
-      pieces.push(piece("pre", [piece("code", highlight(code, language))], { tabindex: "0" }));
+      pieces.push(
+        piece("pre", [piece("code", highlight(code, language))], {
+          tabindex: "0",
+          "data-language": language,
+        }),
+      );
       at++;
     } else if (HEADING.test(line))
       pieces.push(piece("p", [piece("strong", inline(lines[at++].replace(HEADING, "")))]));

@@ -57,12 +57,12 @@ fn line(row: &Row, filters: &Filters, is_whole: bool) -> Markup {
             td { @if let Some(task) = &row.task_id { a href=(filters.with("task", task)) { (task) } } }
             td.audience { (names(&row.audience)) }
             td.subject {
-                @if let Some(subject) = &row.subject { bdi { (subject) } " " }
+                @if let Some(subject) = &row.subject { bdi { (in_order(subject)) } " " }
                 @if let Some(it) = &row.subject_ref { a href=(filters.with("subject_ref", it)) { bdi { (it) } } }
             }
             td.text {
                 @if let Some(seq) = row.reply_to { a.muted href=(filters.only("seq", seq)) { "Reply to " (seq) } }
-                div dir="auto" { (body) }
+                div dir="auto" { (in_order(body)) }
                 @if cut.is_some() { a href=(link) { "Show all" } }
             }
             td { @for tag in &row.tags { a.tag href=(filters.with("tag", tag)) { bdi { (tag) } } " " } }
@@ -72,6 +72,11 @@ fn line(row: &Row, filters: &Filters, is_whole: bool) -> Markup {
             td.unread.muted { (names(row.unread_by.as_deref().unwrap_or_default())) }
         }
     }
+}
+
+/// An override of direction would show a person other words than an agent reads.
+fn in_order(text: &str) -> String {
+    text.replace(['\u{202d}', '\u{202e}'], "\u{fffd}")
 }
 
 /// A handle without its project, which the page's title has.
