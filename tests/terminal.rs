@@ -106,8 +106,8 @@ fn a_verdict_on_a_private_row_is_private() {
     (review["assignee"], review["audience"]) = ("admin".into(), "admin".into());
     builder.send(review);
     let terminal = dashboard(&node.shell(ADMIN_TOKEN));
-    terminal.shows(&["between us"]);
-    terminal.press(UP).press("D").shows(&["privately"]);
+    terminal.shows(&["between us", "Its state is review"]);
+    terminal.press(UP).press(UP).press("D").shows(&["privately"]);
     terminal.press("the reason\r").shows(&["Sent"]);
     assert_eq!(find(&builder.history(), "body", "the reason")["act"], "deny");
     assert!(!other.history().to_string().contains("the reason"));
