@@ -8,14 +8,19 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+import backlog
 import catalog
 import coordination
 import delivery
+import long
 import measures
 import memory
+import offered
 import pages
 import spans
+import stdio
 import terminal
+import waiting
 import wakes
 from crosstalk import Crosstalk
 from etcd import Etcd
@@ -29,8 +34,9 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
     "nats-server": (JetStream, [3]),
     "crosstalk-mcp": (Crosstalk, [1]),
 }
-TABLES = ["rates", "rest", "wakes", "pauses", "size", "indexing", "files", "memory"]
-TABLES += ["delivery", "catalog", "spans", "pages", "terminal"]
+TABLES = ["rates", "offered", "rest", "wakes", "waiting", "backlog", "pauses", "size", "indexing"]
+TABLES += ["files", "memory", "delivery", "stdio", "catalog", "spans", "pages", "terminal"]
+ON_REQUEST = ["long"]
 
 
 def find(program: str) -> Path:
@@ -62,26 +68,44 @@ def main() -> None:
     option("--rounds", type=int, default=3, help="how often each rate is taken")
     option("--scratch", type=Path, default=TARGET, help="a folder on the disk to measure")
     option("--baselines", nargs="*", choices=BASELINES, default=[*BASELINES], help="what to run")
-    option("--tables", nargs="+", choices=TABLES, default=TABLES, help="what to measure")
+    option(
+        "--tables", nargs="+", choices=TABLES + ON_REQUEST, default=TABLES, help="what to measure"
+    )
     option("--entries", nargs="+", type=int, default=[10_000, 100_000], help="sizes of memory")
+    option("--chart", type=Path, metavar="FILE", help="where `rates` draws an SVG chart")
+    option("--minutes", type=float, default=30, help="the length of the load in `long`")
+    option("--rows", type=int, default=10_000_000, help="the sends of the load in `long`")
     options = parser.parse_args()
-    if options.seconds <= 0 or options.rounds <= 0:
-        parser.error("--seconds and --rounds must be above 0")
+    if min(options.seconds, options.rounds, options.minutes, options.rows) <= 0:
+        parser.error("--seconds, --rounds, --minutes and --rows must be above 0")
+    if options.chart and not ("rates" in options.tables and options.chart.parent.is_dir()):
+        parser.error("--chart needs the table `rates`, and a folder that exists")
     # Leaves through the blocks that stop the servers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     plan = measures.Plan(options.scratch, options.seconds, options.rounds)
     alone, cluster = (Hubbub(find(options.hubbub), nodes) for nodes in (1, 3))
-    if "rates" in options.tables:
+    if {"rates", "offered"}.intersection(options.tables):
         systems: list[System] = [alone, cluster]
         for program in options.baselines:
             kind, sizes = BASELINES[program]
             systems += (kind(find(program), nodes) for nodes in sizes)
-        print_table(measures.rates(sorted(systems, key=lambda system: system.nodes), plan))
+        systems.sort(key=lambda system: system.nodes)
+        if "rates" in options.tables:
+            print_table(measures.rates(systems, plan, options.chart))
+        if "offered" in options.tables:
+            print_table(offered.table(systems, plan))
     if "rest" in options.tables:
         print_table(measures.at_rest([alone, cluster], plan))
     if "wakes" in options.tables:
         print_table(wakes.table([alone, cluster], plan))
+    if "waiting" in options.tables:
+        print_table(waiting.one_room([alone, cluster], plan))
+        print_table(waiting.many_rooms(alone, plan))
+    if "backlog" in options.tables:
+        print_table(backlog.table([alone, cluster], plan))
+    if "stdio" in options.tables:
+        print_table(stdio.table(alone, plan))
     if "pauses" in options.tables:
         print_table(measures.pauses(cluster, plan))
     if "memory" in options.tables:
@@ -102,6 +126,8 @@ def main() -> None:
         print_table(spans.table(alone.program, plan))
     if "pages" in options.tables:
         print_table(pages.table(alone, find("node"), plan))
+    if "long" in options.tables:
+        print_table(long.table(alone, options.rows, options.minutes, plan))
 
 
 main()

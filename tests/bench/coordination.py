@@ -42,6 +42,13 @@ def talk() -> Iterator[Arguments]:
     return ({"body": prose()} for _ in itertools.count())
 
 
+def tool_call(tool: str, arguments: Arguments) -> bytes:
+    params = {"name": tool, "arguments": arguments}
+    return json.dumps(
+        {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    ).encode()
+
+
 class Agent(web.HttpWire):
     """Calls tools over MCP: one at a time, or as a wire that sends `script`."""
 
@@ -50,9 +57,7 @@ class Agent(web.HttpWire):
         self.script: Iterator[Arguments] = iter(())
 
     def _encode(self, tool: str, arguments: Arguments) -> bytes:
-        params = {"name": tool, "arguments": arguments}
-        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        return self.post(json.dumps(call).encode())
+        return self.post(tool_call(tool, arguments))
 
     def request(self, body: bytes) -> bytes:
         return self._encode("send", next(self.script))
@@ -70,13 +75,14 @@ class Agent(web.HttpWire):
         self.socket.sendall(request)
 
     def finish(self) -> Arguments:
-        reply = b""
-        while not self.is_whole(reply):
-            reply += self.socket.recv(MIB)
+        reply = self.receive()
         self.last_ms = 1000 * (time.perf_counter() - self.began)
+        return self.result(reply)
+
+    def result(self, reply: bytes) -> Arguments:
         if not self.acknowledges(reply):
             raise BenchError(f"a call was refused: {reply[-300:]!r}")
-        return dict(json.loads(reply.partition(b"\r\n\r\n")[2])["result"]["structuredContent"])
+        return dict(web.json_of(reply)["result"]["structuredContent"])
 
 
 def new_project(system: Hubbub, project: str) -> Agent:

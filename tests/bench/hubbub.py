@@ -1,12 +1,12 @@
 """hubbub with its defaults, except that the limit on an agent's send rate is lifted."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import web
 from load import Wire
-from system import System
+from system import BenchError, System
 
 TOKEN = secrets.token_hex(16)
 CLUSTER_SECRET = secrets.token_hex(16)
@@ -30,23 +30,37 @@ class Hubbub(System):
         return all(self._call("cluster_status", node)["healthy"] for node in range(self.nodes))
 
     def wire(self, node: int, client: int) -> Wire:
+        return self.sender("default", node, client)
+
+    def sender(self, project: str, node: int, client: int) -> Wire:
         agent = f"sender-{client}"
-        self._call("join", node, project="default", agent=agent)
-        path, headers = f"/mcp?project=default&agent={agent}", {"Authorization": f"Bearer {TOKEN}"}
-        return web.McpWire(self.ports[node], path, headers, "send")
+        self._call("join", node, project=project, agent=agent)
+        path = f"/mcp?project={project}&agent={agent}"
+        return web.McpWire(self.ports[node], path, {"Authorization": f"Bearer {TOKEN}"}, "send")
 
     def stored(self) -> list[bytes]:
-        bodies: list[bytes] = []
+        return list(self.bodies("default"))
+
+    def bodies(self, project: str) -> Iterator[bytes]:
         page: dict[str, Any] = {"next_cursor": "0", "truncated": True}
         while page["truncated"]:
             query = {"since": page["next_cursor"], "limit": 1000, "max_bytes": 1 << 20}
-            page = self._call("check_messages", 0, project="default", **query)
-            bodies += (row["body"].encode() for row in page["messages"])
-        return bodies
+            page = self._call("check_messages", 0, project=project, **query)
+            yield from (row["body"].encode() for row in page["messages"])
 
-    def leader(self) -> int:
-        """The node that leads the project `default`."""
-        return int(self._call("cluster_status", 0)["projects"][0]["leader"])
+    def leader(self, project: str = "default") -> int:
+        """The node that leads the project's shard."""
+        places = self._call("cluster_status", 0)["projects"]
+        return next(int(place["leader"]) for place in places if place["project"] == project)
+
+    def followers(self, project: str = "default") -> list[int]:
+        """The other nodes. A node that is alone stands in for them."""
+        leader = self.leader(project)
+        return [node for node in range(self.nodes) if node != leader] or [leader]
+
+    def check_followers(self, nodes: Sequence[int], project: str = "default") -> None:
+        if not set(nodes) <= set(self.followers(project)):
+            raise BenchError(f"{self.label}: a node that was measured as a follower now leads")
 
     def _call(self, tool: str, node: int, **arguments: object) -> dict[str, Any]:
         port, path = self.ports[node], f"/api/tools/{tool}"

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+import chart
 from hubbub import Hubbub
 from system import System
 
@@ -31,6 +32,8 @@ class Plan:
 @dataclass(frozen=True)
 class Sample:
     rate: float
+    median_ms: float
+    p99_ms: float
     refused: int
     server_us_per_write: float
     generator_cores: float
@@ -42,28 +45,38 @@ class Sample:
         writes, server_cpu_s = len(run.acknowledged), system.cpu_s() - cpu_before_s
         return Sample(
             rate=writes / run.elapsed_s,
+            median_ms=run.latency_ms(0.5),
+            p99_ms=run.latency_ms(0.99),
             refused=len(run.refusals),
             server_us_per_write=server_cpu_s * 1e6 / writes,
             generator_cores=run.generator_cpu_s / run.elapsed_s,
         )
 
 
-def rates(systems: Sequence[System], plan: Plan) -> Iterator[Row]:
+def turns(systems: Sequence[System], plan: Plan) -> Iterator[System]:
     """The systems take turns in each round, so that a noisy minute does not fall on just one."""
-    samples: defaultdict[tuple[System, int], list[Sample]] = defaultdict(list)
     for round_number in range(1, plan.rounds + 1):
         for system in systems:
             print(f"round {round_number} of {plan.rounds}: {system.label}", file=sys.stderr)
-            with system.running(plan.scratch):
-                system.load(MANY, WARM_UP_S)
-                for in_flight in (MANY, 1):
-                    samples[system, in_flight].append(Sample.take(system, in_flight, plan.seconds))
+            yield system
+
+
+def rates(systems: Sequence[System], plan: Plan, chart_file: Path | None = None) -> Iterator[Row]:
+    samples: defaultdict[tuple[System, int], list[Sample]] = defaultdict(list)
+    for system in turns(systems, plan):
+        with system.running(plan.scratch):
+            system.load(MANY, WARM_UP_S)
+            for in_flight in (MANY, 1):
+                samples[system, in_flight].append(Sample.take(system, in_flight, plan.seconds))
 
     rate = {key: median(sample.rate for sample in taken) for key, taken in samples.items()}
+    if chart_file:
+        title = f"Acknowledged writes a second, {MANY} in flight"
+        chart_file.write_text(chart.svg(title, {system: rate[system, MANY] for system in systems}))
     ours = {system.nodes: system for system in systems if isinstance(system, Hubbub)}
     yield (
         *("System", "Synced", "In flight", "Writes/s", "Range", "hubbub's ratio", "Refused"),
-        *("Server CPU, µs a write", "Generator, cores"),
+        *("Median ms", "p99 ms", "Server CPU, µs a write", "Generator, cores"),
     )
     for in_flight in (MANY, 1):
         for system in systems:
@@ -75,6 +88,8 @@ def rates(systems: Sequence[System], plan: Plan) -> Iterator[Row]:
                 f"{slowest:,.0f} to {fastest:,.0f}",
                 "" if rival is system else f"{rate[rival, in_flight] / own_rate:.2f}",
                 str(sum(sample.refused for sample in taken)),
+                f"{median(sample.median_ms for sample in taken):.2f}",
+                f"{median(sample.p99_ms for sample in taken):.2f}",
                 f"{median(sample.server_us_per_write for sample in taken):,.0f}",
                 f"{median(sample.generator_cores for sample in taken):.2f}",
             )

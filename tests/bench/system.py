@@ -6,14 +6,14 @@ import subprocess
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 import psutil
 
-from load import PATIENCE_S, Run, Wire, drive
+from load import PATIENCE_S, Pace, Run, Wire, drive
 
 
 class BenchError(Exception):
@@ -84,27 +84,40 @@ class System(ABC):
                 stderr=log,
             )
 
-    def wait_until(self, holds: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + PATIENCE_S
+    def wait_until(
+        self, holds: Callable[[], bool], every_s: float = 0.1, patience_s: float = PATIENCE_S
+    ) -> None:
+        deadline = time.monotonic() + patience_s
         while time.monotonic() < deadline:
             if any(process.poll() is not None for process in self.processes.values()):
                 raise BenchError(f"{self.label}: a process exited")
             with suppress(OSError):
                 if holds():
                     return
-            time.sleep(0.1)
+            time.sleep(every_s)
         raise BenchError(f"{self.label} did not get ready")
 
-    def load(self, in_flight: int, seconds: float, through: Sequence[int] = ()) -> Run:
+    def load(
+        self,
+        in_flight: int,
+        seconds: float,
+        through: Sequence[int] = (),
+        bodies: Iterator[bytes] | None = None,
+        pace: Pace | None = None,
+    ) -> Run:
         """Writes through the given nodes, or all of them, in equal shares."""
         nodes = through or range(self.nodes)
         clients = range(max(in_flight, len(nodes)))
         wires = [self.wire(nodes[client % len(nodes)], client) for client in clients]
-        run = drive(wires, in_flight, seconds)
-        self._acknowledged += run.acknowledged
+        run = drive(wires, in_flight, seconds, bodies, pace)
+        self.expect(run.acknowledged)
         if not run.acknowledged:
             raise BenchError(f"{self.label} acknowledged nothing: {run.refusals[:1]}")
         return run
+
+    def expect(self, acknowledged: Iterable[bytes]) -> None:
+        """Adds to the bodies that the audit must find."""
+        self._acknowledged += acknowledged
 
     def cpu_s(self) -> float:
         """The processor time that its nodes have used so far."""

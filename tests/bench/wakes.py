@@ -1,4 +1,4 @@
-"""From the start of a send to the return of another agent's waiting pull."""
+"""From the start of a send to the return of another agent's waiting pull, both at followers."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -33,13 +33,16 @@ def table(systems: Sequence[Hubbub], plan: Plan) -> Iterator[Row]:
     yield "System", "Rest before, ms", "Wake, median ms", "p99 ms", "Bare wake, median ms"
     for system in systems:
         with system.running(plan.scratch):
-            sender = new_project(system, "wakes")
-            reader = Agent(system, "wakes", "reader", system.nodes - 1)
+            new_project(system, "wakes")
+            followers = system.followers("wakes")
+            sender = Agent(system, "wakes", node=followers[0])
+            reader = Agent(system, "wakes", "reader", followers[-1])
             reader.call("join")
             for rest_s in RESTS_S:
                 rounds = []
                 for _ in range(plan.rounds):
                     times = list(wakes_ms(sender, reader, rest_s))
+                    system.check_followers(followers, "wakes")
                     floor = bare.wake_ms(plan.scratch, rest_s)
                     rounds.append((median(times), quantiles(times, n=100)[-1], floor))
                 figures = (f"{median(ms):.2f}" for ms in zip(*rounds, strict=True))

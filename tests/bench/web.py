@@ -12,6 +12,7 @@ from load import PATIENCE_S, Wire
 
 HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 MCP_VERSION = "2025-11-25"
+END_OF_HEAD = b"\r\n\r\n"
 CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: (\d+)", re.IGNORECASE)
 WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -29,6 +30,10 @@ def call(port: int, path: str, body: object = None, **headers: str) -> Any:  # n
         return json.load(reply)
 
 
+def json_of(reply: bytes) -> dict[str, Any]:
+    return dict(json.loads(reply.partition(END_OF_HEAD)[2]))
+
+
 class HttpWire(Wire):
     def __init__(self, port: int, path: str, headers: Mapping[str, str]) -> None:
         super().__init__(port)
@@ -40,10 +45,12 @@ class HttpWire(Wire):
         return b"%bContent-Length: %d\r\n\r\n%b" % (self._head, len(content), content)
 
     def is_whole(self, reply: bytes) -> bool:
-        head, separator, content = reply.partition(b"\r\n\r\n")
-        if length := CONTENT_LENGTH.search(head):
-            return bool(separator) and len(content) >= int(length[1])
-        return content.endswith(b"\r\n0\r\n\r\n")
+        head_end = reply.find(END_OF_HEAD)
+        if head_end < 0:
+            return False
+        if length := CONTENT_LENGTH.search(reply, 0, head_end):
+            return len(reply) >= head_end + len(END_OF_HEAD) + int(length[1])
+        return reply.endswith(b"\r\n0\r\n\r\n")
 
     def acknowledges(self, reply: bytes) -> bool:
         return reply.startswith(b"HTTP/1.1 200")
