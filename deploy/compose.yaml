@@ -2,7 +2,7 @@
 #
 #   (umask 077; set -C; echo "HUBBUB_CLUSTER_SECRET=$(openssl rand -hex 32)" > .env)
 #   docker compose up --build --wait
-#   docker compose exec -T a hubbub token create --account "$USER" --project default |
+#   docker compose exec -T a hubbub token create --account "$(echo "$USER" | tr .@ -)" --project default |
 #     hubbub login 127.0.0.1:7801,127.0.0.1:7803,127.0.0.1:7805
 #
 # The traces are at http://127.0.0.1:16686.
@@ -29,7 +29,7 @@ x-node: &node
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 30s
   healthcheck:
-    test: [CMD, hubbub, cluster, status, --wait, 5s]
+    test: [CMD, hubbub, cluster, ready]
     interval: 10s
     start_period: 1m
 

@@ -59,12 +59,22 @@ fn a_first_start_says_what_to_do_and_its_token_is_found() {
 }
 
 #[test]
+fn readiness_needs_no_token() {
+    let mut node = Node::start();
+    let shell = Shell::new().env("HUBBUB_URL", &node.url());
+    shell.ok(&["cluster", "ready"]);
+    node.kill();
+    assert_mentions(&shell.fails(&["cluster", "ready"]), &["not ready"]);
+}
+
+#[test]
 fn a_wrong_setting_stops_serve_and_is_named() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let taken = taken.local_addr().unwrap().to_string();
     assert_mentions(&Shell::new().fails(&["serve", "--listen", &taken]), &[&taken, "--listen"]);
     for (variable, value, named) in [
         ("HUBBUB_SEND_RATE", "many", &["--send-rate", "HUBBUB_SEND_RATE", "whole number"][..]),
+        ("HUBBUB_NODE_NAME", "a b", &["--node-name", "letters"]),
         ("HUBBUB_PAGE_ROWS_MAX", "0", &["--page-rows-max", "HUBBUB_PAGE_ROWS_MAX", "from 1"]),
         ("HUBBUB_LOG", "loud", &["--log", "HUBBUB_LOG", "warn"]),
         ("HUBBUB_LOG_FORMAT", "xml", &["--log-format", "HUBBUB_LOG_FORMAT", "json"]),

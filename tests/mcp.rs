@@ -88,9 +88,9 @@ fn an_unknown_version_is_refused_with_the_known_ones() {
     }
 }
 
-/// A parameter that hubbub's shortcut does not know sends a call through rmcp, which ignores it.
+/// A `requestState`, which no tool reads, sends a call through rmcp's transport.
 #[test]
-fn a_call_gets_the_same_answer_by_the_shortcut_and_through_rmcp() {
+fn a_call_gets_the_same_answer_directly_and_through_the_transport() {
     let node = Node::start();
     let current = [(VERSION, CURRENT), ("mcp-method", "tools/call"), ("mcp-name", "send")];
     let header_sets: [Headers; 9] = [
@@ -121,7 +121,7 @@ fn a_call_gets_the_same_answer_by_the_shortcut_and_through_rmcp() {
         {
             let mut params = json!({"name": "send", "arguments": arguments, "_meta": meta});
             let short = ask(&node, headers, "tools/call", params.clone());
-            params["unknown"] = true.into();
+            params["requestState"] = "unused".into();
             assert_eq!(short, ask(&node, headers, "tools/call", params), "{headers:?} {meta}");
             served += usize::from(short.1["result"]["isError"] == false);
         }

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use crate::support::*;
 
-/// A project admits 4 MiB of sends at a time, so these callers offer ten times that.
+/// A project admits 8 MiB of sends at a time, so these callers offer ten times that.
 const CALLERS: usize = 100;
-const BODY_BYTES: usize = 420 << 10;
+const BODY_BYTES: usize = 840 << 10;
 
 #[test]
 fn a_flood_is_refused_with_nothing_written_while_a_quiet_project_is_served() {

@@ -17,11 +17,15 @@ import measures
 import memory
 import offered
 import pages
+import shapes
 import spans
+
 import stdio
 import terminal
 import waiting
 import wakes
+import wide
+
 from crosstalk import Crosstalk
 from etcd import Etcd
 from hubbub import Hubbub
@@ -36,6 +40,7 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
 }
 TABLES = ["rates", "offered", "rest", "wakes", "waiting", "backlog", "pauses", "size", "indexing"]
 TABLES += ["files", "memory", "delivery", "stdio", "catalog", "spans", "pages", "terminal"]
+TABLES += ["wide", "shapes"]
 ON_REQUEST = ["long"]
 
 
@@ -103,7 +108,7 @@ def main() -> None:
         print_table(waiting.one_room([alone, cluster], plan))
         print_table(waiting.many_rooms(alone, plan))
     if "backlog" in options.tables:
-        print_table(backlog.table([alone, cluster], plan))
+        print_table(backlog.table(alone.program, plan))
     if "stdio" in options.tables:
         print_table(stdio.table(alone, plan))
     if "pauses" in options.tables:
@@ -126,6 +131,10 @@ def main() -> None:
         print_table(spans.table(alone.program, plan))
     if "pages" in options.tables:
         print_table(pages.table(alone, find("node"), plan))
+    if "wide" in options.tables:
+        print_table(wide.table(alone.program, plan))
+    if "shapes" in options.tables:
+        print_table(shapes.table(alone.program, plan))
     if "long" in options.tables:
         print_table(long.table(alone, options.rows, options.minutes, plan))
 

@@ -5,7 +5,8 @@ import json
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from pathlib import Path
 from statistics import median
 
 import web
@@ -16,7 +17,8 @@ from measures import MANY, Plan, Row
 from system import BenchError
 
 ROWS = 300_000
-LARGEST_PAGE = {"limit": 10_000, "max_bytes": MIB}
+# The default limit on rows ends a page before 1 MiB, so a higher one is timed too.
+LIMITS = (1000, 10_000)
 CURSOR = re.compile(rb'"next_cursor":"([^"]*)"')
 # What follows the rows in a reply is shorter than this.
 TAIL_BYTES = 1024
@@ -28,8 +30,8 @@ class Puller(Agent):
     def __init__(self, system: Hubbub, name: str, node: int) -> None:
         super().__init__(system, "default", name, node)
 
-    def ask(self, cursor: str | None) -> None:
-        self.begin("pull_messages", **LARGEST_PAGE, **({"cursor": cursor} if cursor else {}))
+    def ask(self, cursor: str | None, **size: int) -> None:
+        self.begin("pull_messages", **size, **({"cursor": cursor} if cursor else {}))
 
 
 class Checker(web.HttpWire):
@@ -42,20 +44,20 @@ class Checker(web.HttpWire):
     def request(self, body: bytes) -> bytes:
         return self.post(body)
 
-    def ask(self, cursor: str | None) -> None:
-        query = {"since": cursor or "0", **self._caller, **LARGEST_PAGE}
+    def ask(self, cursor: str | None, **size: int) -> None:
+        query = {"since": cursor or "0", **self._caller, **size}
         self.socket.sendall(self.request(json.dumps(query).encode()))
 
     def result(self, reply: bytes) -> Arguments:
         return web.json_of(reply)
 
 
-def catch_up(reader: Puller | Checker, sent: list[bytes]) -> tuple[float, float]:
+def catch_up(reader: Puller | Checker, sent: list[bytes], limit: int) -> tuple[float, float]:
     """Rows a second, and rows a page. While the clock runs it only finds each reply's cursor."""
     replies, cursor, more = [], None, True
     began = time.perf_counter()
     while more:
-        reader.ask(cursor)
+        reader.ask(cursor, limit=limit, max_bytes=MIB)
         replies.append(reader.receive())
         tail = replies[-1][-TAIL_BYTES:]
         if not (found := CURSOR.search(tail)):
@@ -71,18 +73,19 @@ def catch_up(reader: Puller | Checker, sent: list[bytes]) -> tuple[float, float]
     return len(read) / taken_s, len(read) / len(replies)
 
 
-def table(systems: Sequence[Hubbub], plan: Plan) -> Iterator[Row]:
+def table(program: Path, plan: Plan) -> Iterator[Row]:
     yield "System", "Call", "Rows", "Rows a page", "Rows/s", "Range"
-    names = [f"reader-{number}" for number in range(plan.rounds)]
-    for system in systems:
+    names = {limit: [f"reader-{limit}-{n}" for n in range(plan.rounds)] for limit in LIMITS}
+    for system in (Hubbub(program, nodes) for nodes in (1, 3)):
+        system.options = [f"--page-rows-max={max(LIMITS)}"]
         with system.running(plan.scratch):
-            for name in names:
+            for name in itertools.chain(*names.values()):
                 Agent(system, "default", name).call("join")
             bodies = itertools.islice(random_bodies(), ROWS)
             sent = system.load(MANY, math.inf, bodies=bodies).acknowledged
-            for kind in (Puller, Checker):
+            for kind, limit in itertools.product((Puller, Checker), LIMITS):
                 node = system.followers()[0]
-                rounds = (catch_up(kind(system, name, node), sent) for name in names)
+                rounds = (catch_up(kind(system, name, node), sent, limit) for name in names[limit])
                 rates, page_rows = zip(*rounds, strict=True)
                 system.check_followers([node])
                 figures = (f"{n:,.0f}" for n in (len(sent), median(page_rows), median(rates)))

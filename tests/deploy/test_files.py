@@ -53,8 +53,7 @@ def test_the_compose_files_nodes_form_a_cluster(tmp_path: Path, cleanup: ExitSta
             cleanup.callback(nodes[name].stop, signal.SIGKILL)
 
     for name, node in nodes.items():
-        said = eventually(f"{name} passes its health check", partial(passes, node, services[name]))
-        assert "is healthy" in said
+        eventually(f"{name} passes its health check", partial(passes, node, services[name]))
     hubbub = [*nodes["a"].entrance(), "hubbub"]
     token = run(*hubbub, "token", "create", "--account", "kim", "--project", "default").strip()
     as_kim = {"HUBBUB_TOKEN": token, "HOME": str(tmp_path)}
@@ -64,11 +63,12 @@ def test_the_compose_files_nodes_form_a_cluster(tmp_path: Path, cleanup: ExitSta
     )
 
 
-def passes(node: Container, service: Json) -> str | None:
+def passes(node: Container, service: Json) -> bool:
     assert node.process.poll() is None, node.log.read_text()
     with suppress(Failed):
-        return run(*node.entrance(), *service["healthcheck"]["test"][1:])
-    return None
+        run(*node.entrance(), *service["healthcheck"]["test"][1:])
+        return True
+    return False
 
 
 def test_the_compose_file_has_no_secret_of_its_own() -> None:

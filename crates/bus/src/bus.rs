@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use hubbub_cluster::{Cluster, DataDir, Handler};
 use hubbub_model::file::FileId;
@@ -21,7 +22,7 @@ use crate::leader::{Leader, Sites};
 use crate::node::Node;
 use crate::replicas::Replicas;
 use crate::{
-    Caller, ClusterOptions, Download, FileAccess, Options, Perform, StartError, Telemetry,
+    Caller, ClusterOptions, Download, FileAccess, Json, Options, Perform, StartError, Telemetry,
     admin_token, backup, metrics, upkeep,
 };
 
@@ -44,7 +45,12 @@ pub(crate) struct Running {
 
 impl Bus {
     /// Opens the data folder and starts the node. It serves once it is [`ready`](Self::ready).
-    pub async fn start(options: Options) -> Result<Self, StartError> {
+    pub fn start(options: Options) -> BoxFuture<'static, Result<Self, StartError>> {
+        // Boxed, so that the node is compiled here, with this crate's settings, and not by its caller.
+        Box::pin(Self::open_and_start(options))
+    }
+
+    async fn open_and_start(options: Options) -> Result<Self, StartError> {
         let Options { data_dir, cluster, admin_token, .. } = options.clone();
         let failed = |cause: io::Error| StartError::Storage { path: data_dir.clone(), cause };
         let cluster = ClusterOptions { rules: RULES, ..cluster };
@@ -125,11 +131,25 @@ impl Bus {
         common: Common,
         operation: O,
     ) -> Result<O::Output> {
+        operation.perform(self.admit::<O>(caller, common)?).await
+    }
+
+    /// The same, for a caller that wants the result as JSON.
+    pub async fn call_for_json<O: Perform>(
+        &self,
+        caller: &Caller,
+        common: Common,
+        operation: O,
+    ) -> Result<Json> {
+        operation.perform_as_json(self.admit::<O>(caller, common)?).await
+    }
+
+    fn admit<'a, O: Perform>(&'a self, caller: &'a Caller, common: Common) -> Result<Call<'a>> {
         if let Some(scope) = O::SCOPE {
             caller.scopes.require(scope)?;
         }
         Limits::check_label("idempotency_key", common.idempotency_key.as_deref())?;
-        operation.perform(Call { node: &self.0.node, caller, common }).await
+        Ok(Call { node: &self.0.node, caller, common })
     }
 
     /// A committed file, whose bytes can then be read.

@@ -34,7 +34,7 @@ pub use admin_token::ADMIN_TOKEN_FILE;
 pub use backup::{is_backup, restore, verify_backup};
 pub use bus::Bus;
 pub use caller::Caller;
-pub use front::{Download, FileAccess, Perform};
+pub use front::{Download, FileAccess, Json, Perform, unwritable};
 pub use hubbub_cluster::{Options as ClusterOptions, Peering, StartError};
 pub use hubbub_telemetry::Telemetry;
 pub use memory::{ModelOptions, ModelSource};

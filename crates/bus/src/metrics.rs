@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use hubbub_cluster::{GroupId, GroupVitals};
-use hubbub_model::Row;
+use hubbub_model::Moment;
 use hubbub_telemetry::latency;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{AsyncInstrument, Counter, Histogram, Meter};
@@ -37,12 +37,10 @@ impl Instruments {
     }
 
     /// Only for a reader that was waiting is the time all the bus's own.
-    pub fn delivered<'a>(&self, rows: impl Iterator<Item = &'a Row>, was_waiting: bool) {
+    pub fn delivered(&self, sent_at: impl Iterator<Item = Moment>, was_waiting: bool) {
         let reader = [KeyValue::new("reader", if was_waiting { "waiting" } else { "away" })];
         let now = now();
-        rows.for_each(|row| {
-            self.delivery_duration.record(now.since(row.at).as_secs_f64(), &reader)
-        });
+        sent_at.for_each(|at| self.delivery_duration.record(now.since(at).as_secs_f64(), &reader));
     }
 }
 

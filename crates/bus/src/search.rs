@@ -11,18 +11,20 @@ use hubbub_store::{ReadError, Replica, Shard};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-/// A search reads this many rows itself. With more, it waits for the index.
+use crate::background;
+
+/// A search reads this many rows itself. With more, it first waits for the index.
 pub const UNINDEXED_ROWS_MAX: u64 = 2048;
 /// How much text goes into one segment.
-const BATCH_BYTES: usize = 16 << 20;
+const BATCH_BYTES: usize = 8 << 20;
 
 pub struct SearchIndex {
     folder: PathBuf,
     /// Held from reading rows to indexing them, so that an erasure cannot fall in between.
     index: Mutex<Option<TextIndex>>,
-    /// `None` until the index is open.
+    /// `None` until the index is open. Its receivers are the searches that wait.
     pub view: watch::Sender<Option<Arc<View>>>,
-    /// Told when a search waits for the index.
+    /// Told when a search waits for the index, or would have been quicker with it.
     pub wanted: Notify,
 }
 
@@ -50,7 +52,8 @@ impl SearchIndex {
         Ok(())
     }
 
-    /// Indexes some of a project's next rows. Blocks.
+    /// Indexes some of a project's next rows. Unless a search waits for them, that takes only time
+    /// that sends have no use for. Blocks.
     pub fn extend(&self, replica: Arc<Replica<Shard>>, project: ProjectId) -> io::Result<()> {
         self.change(|index| {
             let rows = match replica.rows_to_index(
@@ -64,7 +67,12 @@ impl SearchIndex {
             };
             // A stop does not wait for this thread, and must be able to close the replica.
             drop(replica);
-            if rows.is_empty() { Ok(()) } else { index.add(project, rows.iter().map(document)) }
+            let add = || index.add(project, rows.iter().map(document));
+            match (rows.is_empty(), self.view.receiver_count() > 0) {
+                (true, _) => Ok(()),
+                (false, true) => add(),
+                (false, false) => background::when_idle(add),
+            }
         })
     }
 

@@ -27,5 +27,6 @@ mod url;
 
 pub use client::{Client, Speaker};
 pub use credentials::{Credentials, Token};
+pub use node::readiness;
 pub use transfer::Download;
 pub use url::{DEFAULT_ADDRESS, NodeUrl, NodeUrls};

@@ -8,9 +8,25 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::retry::{Failure, MARGIN};
-use crate::{NodeUrl, authority, trace};
+use crate::{NodeUrl, NodeUrls, authority, trace};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const REASON_CHARS_MAX: usize = 300;
+
+/// Whether every one of the nodes can serve, or why not. It needs no token.
+pub async fn readiness(nodes: &NodeUrls) -> Result<()> {
+    for url in nodes.iter() {
+        let node = Node::new(url.clone())?;
+        let answer = async { node.get("/readyz").timeout(MARGIN).send().await?.text().await };
+        let why = match answer.await {
+            Ok(text) if text == "ok\n" => continue,
+            Ok(text) => text.trim().chars().take(REASON_CHARS_MAX).collect(),
+            Err(error) => cause(&error),
+        };
+        return Err(Error::unavailable(format!("{url} is not ready: {why}.")));
+    }
+    Ok(())
+}
 
 #[derive(Debug)]
 pub(crate) struct Node {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use hubbub_proto::Kind;
 use tokio::sync::watch;
@@ -34,7 +35,16 @@ struct Running {
 impl Cluster {
     /// Binds the cluster port and replays the WAL. Forming or joining goes on in the background.
     /// `machines` has one machine per group, by group id. After [`StartError::Rebuild`], try again.
-    pub async fn start(
+    pub fn start(
+        dir: DataDir,
+        options: Options,
+        machines: Vec<Arc<dyn Machine>>,
+    ) -> BoxFuture<'static, Result<Self, StartError>> {
+        // Unboxed, all of Raft would be compiled again in each crate that awaits this.
+        Box::pin(Self::bind_and_start(dir, options, machines))
+    }
+
+    async fn bind_and_start(
         dir: DataDir,
         options: Options,
         machines: Vec<Arc<dyn Machine>>,

@@ -11,6 +11,8 @@ use crate::StartError;
 /// The port between nodes, unless another is given.
 pub const DEFAULT_PORT: u16 = 7802;
 const SECRET_CHARS_MIN: usize = 16;
+/// As in DNS.
+const NAME_BYTES_MAX: usize = 253;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -58,8 +60,8 @@ impl Options {
         let peering =
             self.peering.map(Peering::checked).transpose().map_err(StartError::Options)?;
         Ok(Self {
-            node_name: trimmed(self.node_name),
-            zone: trimmed(self.zone),
+            node_name: label("--node-name (HUBBUB_NODE_NAME)", self.node_name)?,
+            zone: label("--zone (HUBBUB_ZONE)", self.zone)?,
             peering: peering.flatten(),
             ..self
         })
@@ -112,6 +114,20 @@ fn trimmed(text: Option<String>) -> Option<String> {
     text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
+fn label(option: &str, text: Option<String>) -> Result<Option<String>, StartError> {
+    match trimmed(text) {
+        Some(text) if !is_host_name(&text) => Err(StartError::Options(format!(
+            "{option} has {text:?}; write up to {NAME_BYTES_MAX} ASCII letters, digits, -, . or _"
+        ))),
+        text => Ok(text),
+    }
+}
+
+fn is_host_name(text: &str) -> bool {
+    (1..=NAME_BYTES_MAX).contains(&text.len())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+}
+
 fn with_port(option: &str, address: &str, default_port: u16) -> Result<String, String> {
     if let Ok(address) = address.parse::<SocketAddr>() {
         return Ok(address.to_string());
@@ -122,10 +138,8 @@ fn with_port(option: &str, address: &str, default_port: u16) -> Result<String, S
     let (host, port) = address
         .split_once(':')
         .map_or((address, Ok(default_port)), |(host, port)| (host, port.parse()));
-    let is_name =
-        !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
     match port {
-        Ok(port) if is_name => Ok(format!("{}:{port}", host.to_ascii_lowercase())),
+        Ok(port) if is_host_name(host) => Ok(format!("{}:{port}", host.to_ascii_lowercase())),
         _ => Err(format!(
             "{option} has {address:?}; write a host or host:port, such as node1:{DEFAULT_PORT}"
         )),

@@ -10,9 +10,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use hubbub_client::setup::Setup;
-use hubbub_client::{Client, Credentials, DEFAULT_ADDRESS, NodeUrls, local, login};
-use hubbub_model::ops::{Common, Whoami};
-use hubbub_model::{Code, Error, Result};
+use hubbub_client::{DEFAULT_ADDRESS, NodeUrls, local, login};
+use hubbub_model::{Error, Result};
 
 use crate::record::private_file;
 use crate::{cannot, off_thread, own_program};
@@ -58,18 +57,14 @@ impl LocalNode {
         tokio::net::TcpStream::connect(self.address()).await.is_ok()
     }
 
-    /// A node that serves refuses a wrong token. One that is starting says `unavailable`.
-    async fn is_ready(&self) -> Result<bool> {
-        let nobody = Credentials { nodes: self.url.clone(), token: "none".parse()? };
-        let client = Client::new(nobody)?.impatient();
-        let answer = client.call(&Common::default(), &Whoami::default()).await;
-        Ok(answer.is_err_and(|error| error.code == Code::Unauthenticated))
+    async fn is_ready(&self) -> bool {
+        hubbub_client::readiness(&self.url).await.is_ok()
     }
 
     /// Starts it through `hubbub start`, which then exits. Some harnesses end all of their
     /// descendants, and this way the node is not one.
     pub(crate) async fn start_detached(&self) -> Result<()> {
-        if self.is_ready().await? {
+        if self.is_ready().await {
             return Ok(());
         }
         let program = own_program()?;
@@ -85,7 +80,7 @@ impl LocalNode {
     pub async fn start(&self) -> Result<()> {
         let (deadline, log) = (Instant::now() + PATIENCE, log_file()?);
         let mut child: Option<Child> = None;
-        while !self.is_ready().await? {
+        while !self.is_ready().await {
             let has_exited = child.as_mut().is_some_and(|it| !matches!(it.try_wait(), Ok(None)));
             if has_exited || Instant::now() > deadline {
                 let text = tokio::fs::read_to_string(&log).await.unwrap_or_default();

@@ -113,6 +113,8 @@ Examples:
 pub enum ClusterCommand {
     /// Show the nodes, the Raft groups and where each project lives
     Status(cluster::Status),
+    /// Succeed if the nodes in HUBBUB_URL, or the local one, can serve. It needs no token
+    Ready,
     /// Move every replica off a node, and wait until that is done
     Drain(cluster::OnNode),
     /// Let a drained node hold replicas again

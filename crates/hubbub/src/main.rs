@@ -92,6 +92,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Completions(arguments) => completions::run(arguments),
         Command::Bench(arguments) => bench::run(arguments).await,
         Command::Cluster(ClusterCommand::Status(format)) => cluster::status(format).await,
+        Command::Cluster(ClusterCommand::Ready) => cluster::ready().await,
         Command::Cluster(ClusterCommand::Drain(node)) => cluster::drain(node).await,
         Command::Cluster(ClusterCommand::Resume(node)) => cluster::resume(node).await,
         Command::Cluster(ClusterCommand::Remove(node)) => cluster::remove(node).await,

@@ -36,7 +36,7 @@ pub use handle::{AgentRef, Handle};
 pub use ids::{AccountId, AgentId, ProjectId, RoomId, TokenId};
 pub use limits::Limits;
 pub use name::Name;
-pub use page::{PageBuilder, PageSize, fitting_bytes, json_bytes};
+pub use page::{EncodedRows, PageBuilder, PageSize, fitting_bytes, json_bytes};
 pub use prompt::join_prompt;
 pub use row::Row;
 pub use scope::{Scope, Scopes};

@@ -2,7 +2,9 @@
 //! because that is what a harness cuts.
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
+use crate::row::unreadable;
 use crate::{Error, Result, Row};
 
 /// Room for the fields around the rows, a cursor among them.
@@ -26,26 +28,53 @@ impl PageSize {
     }
 }
 
+/// Rows as the JSON array that their reader gets. A row is encoded when it is sent, and from then
+/// on only copied.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct EncodedRows {
+    json: String,
+    /// Where the first row was cut.
+    pub next_offset: Option<usize>,
+}
+
+impl EncodedRows {
+    pub fn is_empty(&self) -> bool {
+        self.json == "[]"
+    }
+
+    pub fn parse(&self) -> Result<Vec<Row>> {
+        serde_json::from_str(&self.json).map_err(unreadable)
+    }
+
+    pub fn into_json(self) -> Result<Box<RawValue>> {
+        RawValue::from_string(self.json).map_err(unreadable)
+    }
+}
+
 #[derive(Debug)]
 pub struct PageBuilder {
-    rows: Vec<Row>,
-    rows_max: usize,
+    /// Without the closing bracket.
+    rows: EncodedRows,
+    count: usize,
+    count_max: usize,
     bytes_left: usize,
 }
 
 impl PageBuilder {
     pub fn new(size: PageSize) -> Self {
         let bytes_left = size.bytes.saturating_sub(ENVELOPE_BYTES);
-        Self { rows: Vec::new(), rows_max: size.rows, bytes_left }
+        let rows = EncodedRows { json: "[".into(), next_offset: None };
+        Self { rows, count: 0, count_max: size.rows, bytes_left }
     }
 
-    /// Adds the row if it fits. The first always does, cut if need be, so a reader never sticks.
-    pub fn push(&mut self, row: Row) -> bool {
+    /// Adds a row, given as JSON, if it fits. The first always does, cut if need be, so a reader
+    /// never sticks.
+    pub fn push(&mut self, row: &str) -> Result<bool> {
         self.push_from(row, 0)
     }
 
     /// A page of the one row, with its body from the byte `offset` on.
-    pub fn rest_of(mut row: Row, offset: usize, size: PageSize) -> Result<Vec<Row>> {
+    pub fn rest_of(mut row: Row, offset: usize, size: PageSize) -> Result<EncodedRows> {
         if !row.body.is_char_boundary(offset) {
             return Err(Error::invalid_argument(format!(
                 "`offset` {offset} is not the start of a character in this body of {} bytes. \
@@ -55,28 +84,30 @@ impl PageBuilder {
         }
         row.body.drain(..offset);
         let mut page = Self::new(size);
-        page.push_from(row, offset);
+        page.push_from(&row.to_json(), offset)?;
         Ok(page.finish())
     }
 
-    pub fn finish(self) -> Vec<Row> {
+    pub fn finish(mut self) -> EncodedRows {
+        self.rows.json.push(']');
         self.rows
     }
 
-    fn push_from(&mut self, mut row: Row, offset: usize) -> bool {
-        if self.rows.len() >= self.rows_max {
-            return false;
+    fn push_from(&mut self, row: &str, offset: usize) -> Result<bool> {
+        let (bytes, is_first) = (row.len() + ",".len(), self.count == 0);
+        if self.count >= self.count_max || (bytes > self.bytes_left && !is_first) {
+            return Ok(false);
         }
-        let bytes = json_bytes(&row) + ",".len();
         if bytes > self.bytes_left {
-            if !self.rows.is_empty() {
-                return false;
-            }
+            let mut row = Row::from_json(row)?;
             cut(&mut row, offset, self.bytes_left);
+            self.rows.next_offset = row.next_offset;
+            self.rows.json.push_str(&row.to_json());
+        } else {
+            self.rows.json.extend([if is_first { "" } else { "," }, row]);
         }
-        self.bytes_left = self.bytes_left.saturating_sub(bytes);
-        self.rows.push(row);
-        true
+        (self.count, self.bytes_left) = (self.count + 1, self.bytes_left.saturating_sub(bytes));
+        Ok(true)
     }
 }
 
@@ -129,37 +160,39 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::seeded())]
 
-            #[test]
-            fn pieces_join_to_the_body(body in "[a界😀\"\\n\\x01]{1,300}", bytes in 1..600usize) {
-                let (mut joined, mut offset) = (String::new(), Some(0));
-                while let Some(from) = offset {
-                    let size = PageSize { rows: 1, bytes };
-                    let piece = PageBuilder::rest_of(row(&body), from, size).unwrap().remove(0);
-                    prop_assert!(!piece.body.is_empty());
-                    joined += &piece.body;
-                    offset = piece.next_offset;
-                }
-                prop_assert_eq!(joined, body);
+        #[test]
+        fn pieces_join_to_the_body(body in "[a界😀\"\\n\\x01]{1,300}", bytes in 1..600usize) {
+            let (mut joined, mut offset) = (String::new(), Some(0));
+            while let Some(from) = offset {
+                let size = PageSize { rows: 1, bytes };
+                let piece = PageBuilder::rest_of(row(&body), from, size).unwrap().parse().unwrap().remove(0);
+                prop_assert!(!piece.body.is_empty());
+                joined += &piece.body;
+                offset = piece.next_offset;
             }
-
-            #[test]
-            fn a_whole_result_stays_within_its_size(
-                bodies in prop::collection::vec("[a界\"\\x01]{1,400}", 1..20),
-                rows in 1..20usize,
-                bytes in 300..3000usize,
-            ) {
-                let mut page = PageBuilder::new(PageSize { rows, bytes });
-                let taken = bodies.iter().take_while(|body| page.push(row(body))).count();
-                let seal = CursorSeal { cluster: 1, project: ProjectId(1), kind: CursorKind::History };
-                let far = Position { seq: u64::MAX, count: u64::MAX };
-                let expired = Some(crate::ops::Expired { through_seq: far.seq, rows: Some(far.count) });
-    let page = Page { redelivered: true, expired, ..Page::new(page.finish(), seal.write(far), false) };
-                prop_assert!((1..=rows).contains(&taken));
-                prop_assert!(serde_json::to_vec(&page).unwrap().len() <= bytes);
-            }
+            prop_assert_eq!(joined, body);
         }
+
+        #[test]
+        fn a_whole_result_stays_within_its_size(
+            bodies in prop::collection::vec("[a界\"\\x01]{1,400}", 1..20),
+            rows in 1..20usize,
+            bytes in 300..3000usize,
+        ) {
+            let mut page = PageBuilder::new(PageSize { rows, bytes });
+            let taken = bodies.iter().take_while(|body| page.push(&row(body).to_json()).unwrap()).count();
+            let seal = CursorSeal { cluster: 1, project: ProjectId(1), kind: CursorKind::History };
+            let far = Position { seq: u64::MAX, count: u64::MAX };
+            let expired = Some(crate::ops::Expired { through_seq: far.seq, rows: Some(far.count) });
+            let page = Page::encoded(page.finish(), seal.write(far), false);
+            let page = Page { redelivered: true, expired, ..page };
+            let page = page.try_map(EncodedRows::into_json).unwrap();
+            prop_assert!((1..=rows).contains(&taken));
+            prop_assert!(serde_json::to_vec(&page).unwrap().len() <= bytes);
+        }
+    }
 
     #[test]
     fn an_offset_inside_a_character_or_past_the_end_is_refused() {

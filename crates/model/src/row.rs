@@ -6,7 +6,15 @@ use serde_with::skip_serializing_none;
 
 use crate::ops::{CheckMessages, FileInfo, Page};
 use crate::task::Act;
-use crate::{Moment, Name, TraceContext};
+use crate::{Error, Moment, Name, Result, TraceContext};
+
+/// Room in a row's JSON for all but its body, as a rule.
+const LABELS_BYTES: usize = 160;
+
+/// The parser's own words could quote the row.
+pub(crate) fn unreadable(error: serde_json::Error) -> Error {
+    Error::unavailable(format!("A stored row cannot be read at byte {}.", error.column()))
+}
 
 #[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -85,6 +93,17 @@ impl Row {
             next_offset,
             unread_by,
         }
+    }
+
+    /// As it is stored, and as every reader gets it.
+    pub fn to_json(&self) -> String {
+        let mut json = Vec::with_capacity(self.body.len() + LABELS_BYTES);
+        serde_json::to_writer(&mut json, self).expect("plain data always encodes to memory");
+        String::from_utf8(json).expect("JSON is text")
+    }
+
+    pub fn from_json(json: &str) -> Result<Self> {
+        serde_json::from_str(json).map_err(unreadable)
     }
 
     /// The call that reads on, if its body was cut.

@@ -1,7 +1,7 @@
 //! One shard's index on disk. All of it blocks, and one change at a time may be under way.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 use std::ops::Bound;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use hubbub_model::ProjectId;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tantivy::directory::MmapDirectory;
-use tantivy::indexer::{IndexWriterOptions, NoMergePolicy};
+use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
 use tantivy::query::{BooleanQuery, Query, RangeQuery, TermQuery};
 use tantivy::schema::{FAST, Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{Index, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, TantivyError, Term};
@@ -21,6 +21,8 @@ use crate::Document;
 /// An index of any other format is built again.
 const FORMAT: u32 = 1;
 const WRITER_BYTES: usize = 24 << 20;
+/// Larger segments stay as they are, since no row is indexed while a merge runs.
+const MERGED_ROWS_MAX: usize = 100_000;
 
 /// A row's terms, each behind its project and whether it is direct.
 pub(crate) const TEXT: Field = Field::from_field_id(0);
@@ -174,7 +176,13 @@ impl TextIndex {
     /// One lasts for a single change, so that an idle index takes no memory and no thread.
     fn writer(&self) -> tantivy::Result<IndexWriter> {
         let options = IndexWriterOptions::builder().memory_budget_per_thread(WRITER_BYTES);
-        self.index.writer_with_options(options.num_worker_threads(1).num_merge_threads(1).build())
+        let writer = self
+            .index
+            .writer_with_options(options.num_worker_threads(1).num_merge_threads(1).build())?;
+        let mut merges = LogMergePolicy::default();
+        merges.set_max_docs_before_merge(MERGED_ROWS_MAX);
+        writer.set_merge_policy(Box::new(merges));
+        Ok(writer)
     }
 
     fn commit(&self, mut writer: IndexWriter, progress: Progress) -> tantivy::Result<()> {
@@ -195,7 +203,7 @@ impl TextIndex {
 fn indexed(project: ProjectId, document: Document<'_>) -> TantivyDocument {
     let Document { room, audience, row } = document;
     let (prefix, mut text) = (text_prefix(project, audience.is_empty()), String::new());
-    document.each_term(|term| _ = write!(text, "{prefix}{term} "));
+    document.each_term(|term| text.extend([&prefix, term, " "]));
     let mut keys = vec![
         key_text(project, 'p', ""),
         key_text(project, 'r', room.0),

@@ -3,12 +3,11 @@
 use std::sync::LazyLock;
 
 use futures::future::BoxFuture;
-use hubbub_bus::{Bus, Caller, Perform};
+use hubbub_bus::{Bus, Caller, Json, Perform};
 use hubbub_model::schema::{self, Object};
 use hubbub_model::suggest::{listed, near, quoted};
 use hubbub_model::{Error, Result, Scope, TraceContext, arguments, ops};
 use hubbub_telemetry::{Arrival, McpRequest, describe};
-use serde_json::value::RawValue;
 
 use crate::mcp::Toolset;
 
@@ -35,14 +34,14 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
     row::<ops::ListRooms>(CORE,
         "List the project's rooms. Enter one with join."),
     row::<ops::CreateRoom>(CORE,
-        "Create a room, or set its topic, and join it. Safe to repeat."),
+        "Create a room, or set its topic, and join it. Safe to repeat.").for_pages(),
     row::<ops::ProjectCreate>(CORE,
         "Create a project: a separate space of rooms and agents, which you own. Only when asked \
-         to; agents in different projects cannot talk."),
+         to; agents in different projects cannot talk.").for_pages(),
     row::<ops::SendMessage>(CORE,
         "Send a message to a room, or with `audience` privately to named agents, online or not. \
          With `act` it opens, claims or closes a task. After outcome_unknown, repeat it only with \
-         the same `idempotency_key`."),
+         the same `idempotency_key`.").for_pages(),
     row::<ops::PullMessages>(CORE,
         "Get your unread messages, oldest first: those to your rooms and to you. To wait for an \
          answer, pass `wait_ms` instead of polling. Pass each `next_cursor` as the next `cursor`, \
@@ -62,7 +61,7 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
     row::<ops::Remember>(CORE,
         "Record a decision, convention or preference for all of this project's agents, now and \
          later. If one of the `similar` entries returned no longer holds, repeat the call with \
-         its id in `supersedes`."),
+         its id in `supersedes`.").for_pages(),
     row::<ops::RecallProjectMemory>(CORE,
         "Ask what this project has decided or learned, by meaning and by words. Use it before you \
          make a choice that may have been made already."),
@@ -71,7 +70,7 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
         "Show what was added to memory, superseded and forgotten between two instants."),
     row::<ops::Forget>(CORE,
         "Erase a memory's text for good, from history too. For one that is only out of date, use \
-         remember with `supersedes`."),
+         remember with `supersedes`.").for_pages(),
     row::<ops::FileUpload>(CORE,
         "Store a file of up to 4 MiB. Others can read it once you send its `id` in `files`."),
     row::<ops::FileRead>(CORE, "Read a file that a message carries, or that you stored."),
@@ -125,9 +124,10 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
          force. Passing the default changes nothing: use decoration_retire. For its owners."),
     row::<ops::DecorationRetire>(CATALOG, "Restore a slot's default glyph. For the project's owners."),
     row::<ops::FileUploadBegin>(CATALOG,
-        "Start to store a large file. PUT its bytes to `put_url`, then call file_upload_commit."),
+        "Start to store a large file. PUT its bytes to `put_url`, then call file_upload_commit.")
+        .for_pages(),
     row::<ops::FileUploadCommit>(CATALOG,
-        "Finish an upload whose bytes were PUT. Its `id` can then be sent in `files`."),
+        "Finish an upload whose bytes were PUT. Its `id` can then be sent in `files`.").for_pages(),
     row::<ops::CheckPaths>(REST_ONLY,
         "List the reservations that agents at other seats have on these files. `hubbub guard` uses \
          it."),
@@ -169,9 +169,11 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
         "Make a token. An admin makes one for any account. Anyone else makes only a narrower one \
          for their own, which dies with the token that made it."),
     row::<ops::TokenList>(REST_ONLY, "List tokens, without their secrets."),
-    row::<ops::TokenRevoke>(REST_ONLY, "End a token, and all that it made unless it is an admin's."),
+    row::<ops::TokenRevoke>(REST_ONLY, "End a token, and all that it made unless it is an admin's.")
+        .for_pages(),
     row::<ops::SignInLink>(REST_ONLY,
-        "Make a link that signs a browser in with this token, once and within five minutes."),
+        "Make a link that signs a browser in with this token, once and within five minutes.")
+        .for_tokens_only(),
     row::<ops::ClusterStatus>(REST_ONLY,
         "Show the nodes, the Raft groups and where each project lives."),
     row::<ops::ClusterDrain>(REST_ONLY,
@@ -180,9 +182,6 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
     row::<ops::ClusterRemove>(REST_ONLY,
         "Drain a node, live or dead, and end its membership. Once that is done, it is not_found."),
 ]);
-
-/// A result as JSON text. It is serialized once, and copied into whichever reply carries it.
-pub type Json = Box<RawValue>;
 
 /// How a call ended, and its place in a trace if it has one.
 pub type Traced<T> = (Result<T>, Option<TraceContext>);
@@ -196,6 +195,9 @@ pub struct Entry {
     pub description: &'static str,
     pub scope: Option<Scope>,
     pub writes: bool,
+    /// A sign-in cookie is not enough. A browser also sends that to the other ports of the node's
+    /// host, so it allows only the writes that the pages make.
+    pub needs_token: bool,
     pub input_schema: Object,
     pub output_schema: fn() -> Object,
     handler: Handler,
@@ -208,29 +210,27 @@ fn row<O: Perform>(toolset: Option<Toolset>, description: &'static str) -> Entry
         description,
         scope: O::SCOPE,
         writes: O::WRITES,
+        needs_token: O::WRITES,
         input_schema: schema::input::<O>(),
         output_schema: schema::output::<O>,
         handler: |schema, bus, caller, arguments| {
             Box::pin(async move {
                 let (common, operation) = arguments::parse::<O>(schema, arguments)?;
-                let is_indented = operation.is_indented();
-                let result = bus.call(caller, common, operation).await?;
-                if is_indented {
-                    let text = serde_json::to_string_pretty(&result);
-                    return text.and_then(RawValue::from_string).map_err(unwritable);
-                }
-                serde_json::value::to_raw_value(&result).map_err(unwritable)
+                bus.call_for_json(caller, common, operation).await
             })
         },
     }
 }
 
-/// The call itself has succeeded by now, so this must not say that nothing was written.
-pub(crate) fn unwritable(error: serde_json::Error) -> Error {
-    Error::outcome_unknown(format!("The result could not be written as JSON: {error}."))
-}
-
 impl Entry {
+    fn for_pages(self) -> Self {
+        Self { needs_token: false, ..self }
+    }
+
+    fn for_tokens_only(self) -> Self {
+        Self { needs_token: true, ..self }
+    }
+
     /// Runs the operation on arguments as a caller wrote them. Dropping the call cancels a wait.
     pub async fn call(&self, bus: &Bus, caller: &Caller, arguments: Object) -> Result<Json> {
         let outcome = (self.handler)(&self.input_schema, bus, caller, arguments).await;

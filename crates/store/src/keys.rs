@@ -4,7 +4,7 @@
 //! | --- | --- | --- |
 //! | 0 | | the mark of the last applied entry |
 //! | 1 | table, scope, id | a record that changes |
-//! | 2 | project, log, log id, last seq | a sealed run of log entries |
+//! | 2 | project, log, log id, last seq | a sealed run of log entries (in sled, its place in a file) |
 //! | 3 | day, hash | the sealed outcome of an idempotency key |
 //! | 4 | applied index | the sealed keys that one checkpoint wrote (sled only) |
 //! | 5 | | the fingerprint of all other pairs (sled only) |
@@ -22,6 +22,8 @@ pub const FINGERPRINT: [u8; 1] = [5];
 pub const ALL_RECORDS: Range<[u8; 1]> = RECORDS..[RUNS];
 /// The mark and the records.
 pub const MUTABLE: Range<[u8; 1]> = MARK..[RUNS];
+pub const ALL_RUNS: Range<[u8; 1]> = [RUNS]..[OUTCOMES];
+pub const AFTER_RUNS: Range<[u8; 1]> = [OUTCOMES]..FINGERPRINT;
 pub const SEALED: Range<[u8; 1]> = [RUNS]..[LISTS];
 pub const SEALED_LISTS: Range<[u8; 1]> = [LISTS]..FINGERPRINT;
 
@@ -80,6 +82,10 @@ impl RecordKey {
 
 pub fn run(project: u64, log: u64, last_seq: u64) -> Vec<u8> {
     [&[RUNS][..], &project.to_be_bytes(), &log.to_be_bytes(), &last_seq.to_be_bytes()].concat()
+}
+
+pub fn is_run(key: &[u8]) -> bool {
+    key.first() == Some(&RUNS)
 }
 
 pub fn project_of_run(key: &[u8]) -> Option<u64> {

@@ -9,8 +9,9 @@ use hubbub_model::ops::{
 };
 use hubbub_model::{CursorKind, Error, Limits, PageSize, Position, ProjectId, Result, suggest};
 use hubbub_store::control::{Action, Catalog, Command, Draft};
+use serde_json::value::RawValue;
 
-use super::{Call, Perform};
+use super::{Call, Json, Perform, unwritable};
 use crate::built_in::DRAFTS;
 use crate::now;
 use crate::request::Request;
@@ -106,8 +107,9 @@ impl Perform for SystemList {
         .await
     }
 
-    fn is_indented(&self) -> bool {
-        self.pretty
+    async fn perform_as_json(self, call: Call<'_>) -> Result<Json> {
+        let write = if self.pretty { serde_json::to_string_pretty } else { serde_json::to_string };
+        write(&self.perform(call).await?).and_then(RawValue::from_string).map_err(unwritable)
     }
 }
 

@@ -39,7 +39,7 @@ impl Perform for Hello {
         let size = call.node.limits.page_size(None, None)?;
         let read: History =
             call.read(target, Ask::Row { room: None, seq, offset: 0, size }).await?;
-        if !read.rows.first().is_some_and(|row| row.from == from && row.body == BODY) {
+        if !read.rows.parse()?.first().is_some_and(|row| row.from == from && row.body == BODY) {
             return Err(Error::outcome_unknown(format!(
                 "Row {seq} did not read back as it was sent."
             )));

@@ -1,8 +1,9 @@
 //! Looking at an agent's mail without taking it.
 
-use hubbub_model::ops::{Mail, Page, PeekMail, ReadAhead};
+use hubbub_model::ops::{Mail, PeekMail, ReadAhead};
 use hubbub_model::{Limits, Result};
 
+use super::pages::{EncodedPage, ReadPage};
 use super::{Call, Perform};
 use crate::request::Ask;
 
@@ -14,11 +15,12 @@ impl Perform for PeekMail {
     }
 }
 
-impl Perform for ReadAhead {
-    async fn perform(self, call: Call<'_>) -> Result<Page> {
+impl ReadPage for ReadAhead {
+    async fn read(self, call: Call<'_>) -> Result<EncodedPage> {
         Limits::check_label("after", self.after.as_deref())?;
         let size = call.node.limits.page_size(None, self.max_bytes)?;
         let ask = Ask::ReadAhead(self.after, size, call.caller.connection.process);
-        call.receive(call.target().await?, (ask, self.wait_ms), |it: &Page| &it.messages).await
+        call.receive(call.target().await?, (ask, self.wait_ms), |it: &EncodedPage| &it.messages)
+            .await
     }
 }

@@ -9,6 +9,7 @@ use hubbub_model::{
 use hubbub_store::shard::{History, HistoryQuery, Labels, Since};
 use hubbub_telemetry::describe;
 
+use super::pages::{EncodedPage, ReadPage};
 use super::{Call, Perform};
 use crate::now;
 use crate::request::Ask;
@@ -56,17 +57,18 @@ fn links<'a>(
     Ok(thread::carried(&[], &spelled, &[]))
 }
 
-impl Perform for PullMessages {
-    async fn perform(self, call: Call<'_>) -> Result<Page> {
+impl ReadPage for PullMessages {
+    async fn read(self, call: Call<'_>) -> Result<EncodedPage> {
         let size = call.node.limits.page_size(self.limit, self.max_bytes)?;
         let cursor = self.cursor.filter(|cursor| cursor.len() <= Limits::LABEL_BYTES_MAX);
         let pull = Ask::Pull { cursor, size, process: call.caller.connection.process };
-        call.receive(call.target().await?, (pull, self.wait_ms), |it: &Page| &it.messages).await
+        call.receive(call.target().await?, (pull, self.wait_ms), |it: &EncodedPage| &it.messages)
+            .await
     }
 }
 
-impl Perform for CheckMessages {
-    async fn perform(self, call: Call<'_>) -> Result<Page> {
+impl ReadPage for CheckMessages {
+    async fn read(self, call: Call<'_>) -> Result<EncodedPage> {
         let limits = &call.node.limits;
         let last = self.last.map(|last| limits.page_rows("last", Some(last))).transpose()?;
         let size = limits.page_size(self.limit.or(last), self.max_bytes)?;
@@ -96,7 +98,11 @@ impl Perform for CheckMessages {
             }
         };
         let next_cursor = seal.write(Position { seq: next_seq, count: 0 });
-        Ok(Page { expired, ..Page::new(rows, next_cursor, truncated) })
+        let unread_by = match self.seq {
+            Some(_) => rows.parse()?.pop().and_then(|row| row.unread_by),
+            None => None,
+        };
+        Ok(Page { expired, unread_by, ..Page::encoded(rows, next_cursor, truncated) })
     }
 }
 

@@ -14,6 +14,7 @@ mod mail;
 mod memory;
 mod messages;
 mod overview;
+mod pages;
 mod personas;
 mod reservations;
 mod rooms;
@@ -26,15 +27,17 @@ mod transfers;
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use hubbub_cluster::GroupId;
 use hubbub_model::ops::{Common, Join, Operation};
-use hubbub_model::{CursorKind, Name, ProjectId, RequestId, Result, Row, Seat};
+use hubbub_model::{CursorKind, EncodedRows, Error, Name, ProjectId, RequestId, Result, Seat};
 use hubbub_store::IdempotencyKey;
 use hubbub_store::control::{Grant, Project};
 use hubbub_store::shard::{ProjectRef, Role, Voice};
 use hubbub_telemetry::About;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::{RawValue, to_raw_value};
 
 pub(crate) use self::transfers::put;
 pub use self::transfers::{Download, FileAccess};
@@ -48,10 +51,18 @@ pub trait Perform: Operation {
     #[doc(hidden)]
     fn perform(self, call: Call<'_>) -> impl Future<Output = Result<Self::Output>> + Send;
 
-    /// Whether the caller wants the result's JSON indented.
-    fn is_indented(&self) -> bool {
-        false
+    #[doc(hidden)]
+    fn perform_as_json(self, call: Call<'_>) -> impl Future<Output = Result<Json>> + Send {
+        self.perform(call).map(|outcome| to_raw_value(&outcome?).map_err(unwritable))
     }
+}
+
+/// A result as JSON text. It is serialized once, and copied into whichever reply carries it.
+pub type Json = Box<RawValue>;
+
+/// The call itself has succeeded by now, so this must not say that nothing was written.
+pub fn unwritable(error: serde_json::Error) -> Error {
+    Error::outcome_unknown(format!("The result could not be written as JSON: {error}."))
 }
 
 pub struct Call<'a> {
@@ -172,12 +183,14 @@ impl Call<'_> {
         &self,
         target: Target,
         (ask, wait_ms): (Ask, Option<u64>),
-        rows: fn(&T) -> &[Row],
+        rows: fn(&T) -> &EncodedRows,
     ) -> Result<T> {
         let telemetry = &self.node.telemetry;
         let reader = telemetry.is_tracing().then(|| about(&target.project.name, &target.voice));
         let page = self.wait(target, ask, wait_ms).await?;
-        reader.inspect(|reader| telemetry.receive(reader, rows(&page)));
+        if let Some(reader) = reader {
+            telemetry.receive(&reader, &rows(&page).parse()?);
+        }
         Ok(page)
     }
 
@@ -190,7 +203,7 @@ impl Call<'_> {
         .await
     }
 
-    async fn access_lost(&self, project: &Name) -> hubbub_model::Error {
+    async fn access_lost(&self, project: &Name) -> Error {
         let mut changes = self.node.replicas.access_changes.subscribe();
         let mut freshness = self.node.cluster.freshness();
         loop {

@@ -140,7 +140,8 @@ impl Perform for CheckInitialized {
             last: Some(1),
             size: call.node.limits.page_size(Some(1), None)?,
         };
-        delta.waypoint = call.read::<History>(target, Ask::History(query)).await?.rows.pop();
+        delta.waypoint =
+            call.read::<History>(target, Ask::History(query)).await?.rows.parse()?.pop();
         seen.seq = seen.seq.max(delta.waypoint.as_ref().map_or(0, |row| row.seq));
         let (changed, next_cursor) = (delta != Delta::default(), own.write(seen));
         Ok(Initialized { changed, delta: changed.then_some(delta), stale: false, next_cursor })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hubbub_model::ops::{Mail, Page};
-use hubbub_model::{AgentId, CursorKind, PageSize, Position, ProcessId};
+use hubbub_model::{AgentId, CursorKind, EncodedRows, PageSize, ProcessId};
 use hubbub_store::shard::Voice;
 use tokio::time::{Instant, timeout_at};
 
@@ -33,16 +33,19 @@ impl Site {
             self.acknowledge(agent, cursor.as_deref());
         }
         let (until, voice) = (Instant::now() + wait, Arc::new(voice));
-        let (mut new_rows, mut searched) = (self.new_rows.subscribe(), Position::default());
+        let mut new_rows = self.presence.watch_mail(agent);
         loop {
             let acknowledged = self.progress(agent).1.acknowledged;
-            let (voice, from) = (voice.clone(), searched.max(acknowledged));
-            let addressed_seq;
-            (addressed_seq, searched) = self
+            // A hook asks again and again, and must not search a long backlog each time.
+            let (voice, from) = (voice.clone(), self.presence.searched(agent, acknowledged));
+            let (addressed_seq, searched) = self
                 .read_rows(move |shard, project, reach| {
                     shard.first_addressed(project, (&voice, agent), from, reach)
                 })
                 .await?;
+            if addressed_seq.is_none() {
+                self.presence.searched(agent, searched);
+            }
             let due = self.look(|project| project.ever_due(agent));
             if addressed_seq.is_none() && searched.count < due && searched != from {
                 tokio::task::yield_now().await;
@@ -63,7 +66,7 @@ impl Site {
         after: Option<String>,
         size: PageSize,
         wait: Duration,
-    ) -> Served<Page> {
+    ) -> Served<Page<EncodedRows>> {
         let agent = self.held_agent(voice, process).await?;
         self.presence.note_call(agent);
         let seal = self.node.seal(self.project.id, CursorKind::Pull(agent));

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use hubbub_cluster::Refusal;
 use hubbub_model::ops::{Page, SendMessage};
 use hubbub_model::{
-    AgentId, AgentRef, Name, PageBuilder, PageSize, Position, ProcessId, RoomId, Row,
+    AccountId, AgentId, AgentRef, EncodedRows, Name, PageBuilder, PageSize, Position, ProcessId,
+    RoomId, Row,
 };
 use hubbub_store::shard::{Action, History, HistoryQuery, Members, Purpose, Voice};
 use tokio::sync::oneshot;
@@ -64,8 +65,7 @@ impl Site {
         let audience: Vec<AgentRef> = send.audience.iter().chain(&send.assignee).cloned().collect();
         let tags = send.tags_add.iter().filter_map(|tag| tag.parse().ok());
         let named: Vec<AgentRef> = tags.chain(audience.iter().cloned()).collect();
-        let members = || {
-            let mut former = self.look(|project| project.accounts_named_by(&audience));
+        let members = |mut former: Vec<AccountId>| {
             let control = self.node.replicas.control.state();
             former.retain(|account| !control.is_member(self.project.id, *account));
             let member = |name: &Name| {
@@ -77,12 +77,13 @@ impl Site {
                 former,
             }
         };
-        let known = members();
+        let known = members(self.look(|project| project.accounts_named_by(&audience)));
         if known.former.is_empty() && self.look(|project| project.knows_all(&audience, &known)) {
             return known;
         }
         let _ = self.node.catch_up().await;
-        members()
+        // A refusal suggests other agents, and must not name those who have gone.
+        members(self.look(|project| project.accounts().collect()))
     }
 
     pub async fn pull(
@@ -92,7 +93,7 @@ impl Site {
         cursor: Option<String>,
         size: PageSize,
         wait: Duration,
-    ) -> Served<Page> {
+    ) -> Served<Page<EncodedRows>> {
         let agent = self.enrolled(voice).await?;
         self.require_holder(agent, process).await?;
         self.presence.note_call(agent);
@@ -108,7 +109,7 @@ impl Site {
         from: Option<Position>,
         size: PageSize,
         wait: Duration,
-    ) -> Served<Page> {
+    ) -> Served<Page<EncodedRows>> {
         // Begun before the first read, so that no row can slip in unannounced between the two.
         let _wait = Wait::begin(&self, agent, WaitKind::Pull)?;
         let pull = async |may_park| {

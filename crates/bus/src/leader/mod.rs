@@ -142,13 +142,13 @@ impl Leader {
     pub fn panic_actors(&self) {
         for site in self.sites.all() {
             site.room(hubbub_model::RoomId::MAIN).unwrap().panic();
-            let pulling = site.presence.pulling(|_| true);
+            let pulling = site.presence.listeners(None);
             pulling.into_iter().for_each(|agent| site.cursor(agent).unwrap().panic());
         }
     }
 
     pub fn is_anyone_pulling(&self) -> bool {
-        self.sites.all().iter().any(|site| site.presence.is_anyone_pulling())
+        self.sites.all().iter().any(|site| site.presence.open_pulls() > 0)
     }
 }
 

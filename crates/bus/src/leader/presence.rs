@@ -3,12 +3,13 @@
 //!
 //! Its lock is the innermost: the shard's state may be held while it is taken, never the reverse.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
-use hubbub_model::{AgentId, Error, ProcessId, Result};
+use hubbub_model::{AgentId, Error, Position, ProcessId, Result};
 use hubbub_store::shard::{Presence, Progress};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use super::Site;
 use crate::now;
@@ -40,6 +41,8 @@ struct Known {
     agents: HashMap<AgentId, Live>,
     /// How many pulls each agent has open, so that a new row looks at these agents alone.
     pulls: BTreeMap<AgentId, usize>,
+    /// The calls that wait for an agent's mail without taking it.
+    watchers: BTreeMap<AgentId, watch::Sender<()>>,
 }
 
 #[derive(Default)]
@@ -47,6 +50,8 @@ struct Live {
     progress: Progress,
     waits: Vec<WaitKind>,
     expected: Option<(ProcessId, Instant)>,
+    /// No unread row up to here is addressed to it.
+    searched: Position,
 }
 
 /// A waiting call. It keeps its agent online, and is dropped as soon as the caller has gone.
@@ -143,8 +148,41 @@ impl Presences {
         self.0.lock().agents.keys().copied().collect()
     }
 
-    pub fn pulling(&self, wanted: impl Fn(&AgentId) -> bool) -> Vec<AgentId> {
-        self.0.lock().pulls.keys().copied().filter(wanted).collect()
+    /// Those who wait for mail: all, or only those among `members`.
+    pub fn listeners(&self, members: Option<&BTreeSet<AgentId>>) -> BTreeSet<AgentId> {
+        let Known { pulls, watchers, .. } = &*self.0.lock();
+        let listens = |agent: &&AgentId| pulls.contains_key(agent) || watchers.contains_key(agent);
+        let is_member = |agent: &&AgentId| members.is_none_or(|members| members.contains(agent));
+        match members.filter(|members| members.len() < pulls.len() + watchers.len()) {
+            Some(few) => few.iter().filter(listens).copied().collect(),
+            None => pulls.keys().chain(watchers.keys()).filter(is_member).copied().collect(),
+        }
+    }
+
+    pub fn has_listeners(&self) -> bool {
+        let known = self.0.lock();
+        !known.pulls.is_empty() || !known.watchers.is_empty()
+    }
+
+    /// Changes when the agent may have new mail.
+    pub fn watch_mail(&self, agent: AgentId) -> watch::Receiver<()> {
+        self.0.lock().watchers.entry(agent).or_default().subscribe()
+    }
+
+    pub fn tell_watchers(&self, agent: AgentId) {
+        self.0.lock().watchers.get(&agent).map(|watchers| watchers.send(()));
+    }
+
+    pub fn forget_ended_watches(&self) {
+        self.0.lock().watchers.retain(|_, watchers| !watchers.is_closed());
+    }
+
+    /// Notes that the search for an addressed row has come this far, and returns the furthest.
+    pub fn searched(&self, agent: AgentId, position: Position) -> Position {
+        let mut known = self.0.lock();
+        let searched = &mut known.agents.entry(agent).or_default().searched;
+        *searched = position.max(*searched);
+        *searched
     }
 
     pub fn is_pulling(&self, agent: AgentId) -> bool {
@@ -153,10 +191,6 @@ impl Presences {
 
     pub fn open_pulls(&self) -> usize {
         self.0.lock().pulls.values().sum()
-    }
-
-    pub fn is_anyone_pulling(&self) -> bool {
-        !self.0.lock().pulls.is_empty()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -14,6 +14,10 @@ use super::{Served, Site};
 use crate::search::{UNINDEXED_ROWS_MAX, document};
 
 const READ_BYTES: usize = 1 << 20;
+/// A search that has read this much has it indexed for the next one.
+const LONG_READ_BYTES: usize = 64 << 10;
+/// On a busy machine the index may be slow. After this long, a search reads up to that many rows.
+const IMPATIENCE: (Duration, u64) = (Duration::from_millis(500), 100_000);
 
 impl Site {
     /// The rows at these places in the ranking, and whether there are more.
@@ -30,6 +34,7 @@ impl Site {
             self.look(|it| (it.search_scope(&voice, room.as_ref(), from.as_ref()), it.last_seq()));
         let Scope { readers, room, senders } = scope?;
         let view = self.index_near(last_seq, wait).await?;
+        let annex = self.node.replicas.annex(self.group_id).clone();
         self.read_rows(move |shard, project, reach| {
             if reach == Reach::Memory {
                 return Err(ReadError::NeedsDisk);
@@ -38,11 +43,15 @@ impl Site {
             let (readers, senders) = (readers.clone(), senders.clone());
             let filter = Filter { project: project.id, readers, room, senders, after_seq };
             let mut search = Search::new(&query, filter, view.clone())?;
-            let mut seq = view.through_seq(project.id);
+            let (mut seq, mut read_bytes) = (view.through_seq(project.id), 0);
             while seq < last_seq {
                 let rows = shard.rows_to_index(project.id, seq, READ_BYTES)?;
                 rows.iter().for_each(|row| search.add(document(row)));
+                read_bytes += rows.iter().map(|stored| stored.row.body.len()).sum::<usize>();
                 seq = rows.last().map_or(last_seq, |stored| stored.row.seq);
+            }
+            if read_bytes > LONG_READ_BYTES {
+                annex.search.wanted.notify_one();
             }
             let best = search.best(page.end + 1)?;
             let mut rows = Vec::new();
@@ -66,21 +75,21 @@ impl Site {
         let (index, expired_seq) =
             (&self.node.replicas.annex(self.group_id).search, self.look(|it| it.expired_seq()));
         let mut views = index.view.subscribe();
-        let is_near = |view: &Option<Arc<View>>| {
-            let through_seq = view.as_ref().map_or(0, |view| view.through_seq(self.project.id));
-            let is_near =
-                last_seq.saturating_sub(through_seq.max(expired_seq)) <= UNINDEXED_ROWS_MAX;
-            if !is_near {
-                index.wanted.notify_one();
+        let is_within = |rows_max: u64| {
+            move |view: &Option<Arc<View>>| {
+                let through_seq = view.as_ref().map_or(0, |view| view.through_seq(self.project.id));
+                let is_near = last_seq.saturating_sub(through_seq.max(expired_seq)) <= rows_max;
+                if !is_near {
+                    index.wanted.notify_one();
+                }
+                is_near
             }
-            is_near
         };
-        match timeout(wait, views.wait_for(is_near)).await {
-            Ok(Ok(view)) => Ok(view.clone().unwrap_or_default()),
-            _ => {
-                Err(Error::unavailable("The search index is catching up. Retry in a moment.")
-                    .into())
+        for (patience, rows_max) in [(IMPATIENCE.0, UNINDEXED_ROWS_MAX), (wait, IMPATIENCE.1)] {
+            if let Ok(Ok(view)) = timeout(patience, views.wait_for(is_within(rows_max))).await {
+                return Ok(view.clone().unwrap_or_default());
             }
         }
+        Err(Error::unavailable("The search index is catching up. Retry in a moment.").into())
     }
 }

@@ -21,9 +21,9 @@ use crate::node::Node;
 use crate::now;
 use crate::request::Once;
 
-/// What one project may have in mailboxes and on its way into the log. It is an eighth of a shard's
+/// What one project may have in mailboxes and on its way into the log. It is a quarter of a shard's
 /// queue, so a flood leaves room for the shard's other projects.
-const ADMITTED_BYTES_MAX: usize = 4 << 20;
+const ADMITTED_BYTES_MAX: usize = 8 << 20;
 /// What a request counts for, besides its body.
 const REQUEST_BYTES: usize = 2 << 10;
 const DISK_READS_MAX: usize = 4;
@@ -151,16 +151,19 @@ impl Site {
             self.new_rows.send_replace(());
         }
         match notice {
-            Notice::Room(_, room) if self.presence.is_anyone_pulling() => {
+            Notice::Room(_, room) if self.presence.has_listeners() => {
                 _ = self.room(room).map(|room| room.nudge());
             }
-            Notice::Agent(_, agent) if self.presence.is_pulling(agent) => self.wake(agent),
-            _ => {}
+            Notice::Room(..) => {}
+            Notice::Agent(_, agent) => self.wake(agent),
         }
     }
 
     pub fn wake(self: &Arc<Self>, agent: AgentId) {
-        if let Ok(cursor) = self.cursor(agent) {
+        self.presence.tell_watchers(agent);
+        if self.presence.is_pulling(agent)
+            && let Ok(cursor) = self.cursor(agent)
+        {
             cursor.nudge();
         }
     }
@@ -177,6 +180,7 @@ impl Site {
             }
             self.presence.forget_if_idle(agent, committed);
         }
+        self.presence.forget_ended_watches();
         self.rooms.stop_idle(|_| false);
         self.cursors.stop_idle(|agent| self.presence.is_pulling(agent));
         self.send_rates.lock().forget_idle(std::time::Instant::now());

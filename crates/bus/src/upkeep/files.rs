@@ -36,20 +36,19 @@ pub async fn checkpoint(node: &Node) {
     }
 }
 
-/// Reads the snapshots at the start and daily, so that damage is found while sled can still mend
-/// it. sled was read at the start, and is read again when there is a reason.
+/// Reads the databases and the snapshots after the start, daily, and when a read has failed, so that
+/// damage to one is found while the other can still mend it.
 pub async fn inspect(node: &Node) {
     loop {
+        if let Err(error) = node.replicas.on_each((Replica::verify, Replica::verify)).await {
+            let _ = node.failure.set(format!("cannot read the stored rows: {error}"));
+            return;
+        }
         let mended = node.replicas.on_each((Replica::mend_snapshot, Replica::mend_snapshot)).await;
         if let Err(error) = mended {
             tracing::error!(%error, "cannot check or replace a snapshot");
         }
-        if timeout(INSPECTION_INTERVAL, node.suspicion.notified()).await.is_ok() {
-            if let Err(error) = node.replicas.on_each((Replica::verify, Replica::verify)).await {
-                let _ = node.failure.set(format!("cannot read the stored rows: {error}"));
-                return;
-            }
-            sleep(INSPECTION_PAUSE).await;
-        }
+        let pause = sleep(INSPECTION_PAUSE);
+        let _ = tokio::join!(pause, timeout(INSPECTION_INTERVAL, node.suspicion.notified()));
     }
 }

@@ -59,6 +59,7 @@ async fn catch_up(node: &Node, group: GroupId, rows_min: u64) -> io::Result<()> 
             let (replica, annex) = (replica.clone(), annex.clone());
             background::run(move || annex.search.extend(replica, project)).await?;
         }
+
         behind = lags();
         behind.retain(|(_, lag)| *lag > UNINDEXED_ROWS_MAX);
     }

@@ -21,8 +21,6 @@ use std::{
     sync::Arc,
 };
 
-use raft_engine::env::DefaultFileSystem;
-
 pub(crate) use self::{
     folder::Folder,
     identity::{Identity, random_id},
@@ -30,7 +28,7 @@ pub(crate) use self::{
 use crate::{
     GroupId, StartError,
     healing::{damage, is_damage},
-    wal::{Disk, EngineDisk, Key},
+    wal::{Disk, EngineDisk, Key, Zeroed},
 };
 
 /// Opens the WAL in a folder, and is told whether there has to be one already.
@@ -50,7 +48,7 @@ impl DataDir {
     /// [set aside](Self::set_aside). Blocks.
     pub fn open(path: &Path) -> Result<Self, StartError> {
         let open_disk = |wal: &Path, must_exist| {
-            Ok(Arc::new(EngineDisk::open(wal, must_exist, Arc::new(DefaultFileSystem))?) as _)
+            Ok(Arc::new(EngineDisk::open(wal, must_exist, Arc::new(Zeroed))?) as _)
         };
         Self::open_with(path, Box::new(open_disk))
     }

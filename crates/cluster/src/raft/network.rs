@@ -26,7 +26,7 @@ use crate::{
     net::{Lane, Peers, Session},
 };
 
-/// Appends sent ahead of their answers, so that an entry never waits behind a commit notice.
+/// Appends sent ahead of their answers, so that a replica catches up at the speed of its disk.
 const APPENDS_IN_FLIGHT_MAX: usize = 4;
 /// For a peer that is connected but stuck. Keep-alives find one that is gone much sooner.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -110,7 +110,16 @@ impl RaftNetworkV2<Types> for Remote {
             let send = move |request| {
                 ask(&session, Kind::Append, group, encode(&request)).map_ok(appended)
             };
-            Ok(requests.map(send).buffered(APPENDS_IN_FLIGHT_MAX).boxed())
+            let mut sent_through = None;
+            let is_wanted = move |request: &AppendEntriesRequest<Types>| {
+                let last = request.entries.last().map(|entry| entry.log_id).or(request.prev_log_id);
+                let only_commits =
+                    sent_through.replace(last) == Some(last) && request.entries.is_empty();
+                // Nobody reads a shard's follower, so it can hear of a commit with the next entry or
+                // heartbeat. That halves the messages.
+                std::future::ready(group == GroupId::CONTROL || !only_commits)
+            };
+            Ok(requests.filter(is_wanted).map(send).buffered(APPENDS_IN_FLIGHT_MAX).boxed())
         })
     }
 

@@ -10,13 +10,14 @@ mod space;
 mod tests;
 mod witness;
 mod writer;
+mod zeroed;
 
 use std::{io, ops::Range};
 
 use futures::future::BoxFuture;
 use tokio::sync::watch;
 
-pub use self::{engine::EngineDisk, log::GroupLog};
+pub use self::{engine::EngineDisk, log::GroupLog, zeroed::Zeroed};
 use crate::GroupId;
 
 /// The small values kept beside a group's entries.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use raft_engine::env::{DefaultFileSystem, FileSystem, Handle, Permission, WriteExt};
 use tempfile::tempdir;
 
-use super::{Change, Disk, EngineDisk, Key};
+use super::{Change, Disk, EngineDisk, Key, Zeroed};
 use crate::{CallError, Cluster, DataDir, GroupId, Options, healing::is_damage, testing::ToyNode};
 
 const GROUP: GroupId = GroupId(1);
@@ -183,10 +183,10 @@ async fn a_full_disk_refuses_writes_serves_reads_and_recovers() {
     node.cluster.shutdown().await;
 }
 
-type Plain = EngineDisk<DefaultFileSystem>;
+type Plain = EngineDisk<Zeroed>;
 
 fn open(folder: &Path, must_exist: bool) -> io::Result<Plain> {
-    EngineDisk::open(folder, must_exist, Arc::new(DefaultFileSystem))
+    EngineDisk::open(folder, must_exist, Arc::new(Zeroed))
 }
 
 fn write(disk: &Plain, changes: impl Into<Vec<Change>>) {

@@ -1,4 +1,4 @@
-//! `hubbub cluster status`, `drain`, `resume` and `remove`.
+//! `hubbub cluster status`, `ready`, `drain`, `resume` and `remove`.
 
 use std::time::{Duration, Instant};
 
@@ -83,6 +83,14 @@ pub async fn status(Status { wait, format }: Status) -> anyhow::Result<()> {
     if wait.is_some() && !cluster.healthy {
         return Err(Error::unavailable("The cluster did not become healthy in time.").into());
     }
+    Ok(())
+}
+
+/// For the health check of an image that has no `curl`.
+pub async fn ready() -> anyhow::Result<()> {
+    let nodes = hubbub_client::local::variable("HUBBUB_URL")?.unwrap_or_default();
+    hubbub_client::readiness(&nodes).await?;
+    terminal::note(format!("{nodes} is ready"));
     Ok(())
 }
 

@@ -9,11 +9,13 @@ use hubbub_model::{Error, Result};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
-/// These report routine events, such as an election or a peer that is down, as warnings or errors.
+/// These report routine events, such as an election, a peer that is down or the unused end of the
+/// WAL after a kill, as warnings or errors.
 /// OpenTelemetry's debug lines show the collector's headers, which hold its key.
 const QUIET_LIBRARIES: &str = "openraft=off,chitchat=error,raft_engine=warn,rmcp=error,\
                                ractor=warn,opentelemetry=warn,opentelemetry-otlp=error,\
-                               rustls_platform_verifier=off";
+                               rustls_platform_verifier=off,\
+                               raft_engine::file_pipe_log::pipe_builder=error";
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 

@@ -6,7 +6,7 @@ use serde_with::skip_serializing_none;
 
 use super::More;
 use crate::task::Act;
-use crate::{AgentRef, Moment, Name, Row};
+use crate::{AgentRef, EncodedRows, Moment, Name, Row};
 
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -90,10 +90,11 @@ pub struct CheckMessages {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Page {
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Page")]
+pub struct Page<Rows = Vec<Row>> {
     /// Oldest first.
-    pub messages: Vec<Row>,
+    pub messages: Rows,
     /// Pass it as `cursor` to read on.
     pub next_cursor: String,
     /// More rows are waiting.
@@ -130,19 +131,22 @@ pub struct Redacted {
     pub at: Moment,
 }
 
-impl Page {
-    pub fn new(messages: Vec<Row>, next_cursor: String, truncated: bool) -> Self {
-        let next_offset = messages.first().and_then(|row| row.next_offset);
-        let unread_by = messages.first().and_then(|row| row.unread_by.clone());
-        Self {
-            messages,
-            next_cursor,
-            truncated,
-            redelivered: false,
-            next_offset,
-            unread_by,
-            expired: None,
-        }
+impl Page<EncodedRows> {
+    pub fn encoded(messages: EncodedRows, next_cursor: String, truncated: bool) -> Self {
+        let (redelivered, unread_by, expired) = Default::default();
+        let next_offset = messages.next_offset;
+        Self { messages, next_cursor, truncated, redelivered, next_offset, unread_by, expired }
+    }
+
+    /// The same page, with its rows in another form.
+    pub fn try_map<Rows>(
+        self,
+        map: impl FnOnce(EncodedRows) -> crate::Result<Rows>,
+    ) -> crate::Result<Page<Rows>> {
+        let Self { messages, next_cursor, truncated, redelivered, next_offset, unread_by, expired } =
+            self;
+        let messages = map(messages)?;
+        Ok(Page { messages, next_cursor, truncated, redelivered, next_offset, unread_by, expired })
     }
 }
 

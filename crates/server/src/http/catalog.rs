@@ -71,7 +71,7 @@ pub async fn hello(State(shared): State<Arc<Shared>>, request: Request) -> Answe
     // This GET writes, and any link can make a browser send it.
     head.headers.remove(COOKIE);
     let (caller, arguments) = rest::from_query(&shared, &head).await?;
-    let echo = rest::call(&shared, &caller, Hello::NAME, arguments).await?;
+    let echo = rest::call(&shared, &caller, crate::table::find(Hello::NAME)?, arguments).await?;
     // An answer from a cache would prove nothing.
     Ok(([(CACHE_CONTROL, "no-store")], echo).into_response())
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::get;
 use axum::serve::Listener;
+use futures::future::BoxFuture;
 use http::HeaderValue;
 use hubbub_bus::Bus;
 use hubbub_model::Error;
@@ -56,7 +57,17 @@ pub async fn serve_unready(
     serve_routes(listener, routes, options, stop).await
 }
 
-pub(super) async fn serve_routes(
+/// Boxed, so that the server is compiled here, with this crate's settings, and not by its caller.
+pub(super) fn serve_routes(
+    listener: TcpListener,
+    routes: Router,
+    options: HttpOptions,
+    stop: CancellationToken,
+) -> BoxFuture<'static, io::Result<()>> {
+    Box::pin(accept(listener, routes, options, stop))
+}
+
+async fn accept(
     mut listener: TcpListener,
     routes: Router,
     options: HttpOptions,

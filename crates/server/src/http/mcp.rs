@@ -19,7 +19,7 @@ use serde::Deserialize;
 
 use super::reply::{self, JSON, Refusal};
 use super::{Shared, request};
-use crate::mcp::shortcut::{self, ToolCall, VERSION_HEADER};
+use crate::mcp::direct::{self, ToolCall, VERSION_HEADER};
 use crate::mcp::{Dispatcher, Embedded};
 
 pub async fn answer(
@@ -37,11 +37,11 @@ pub async fn answer(
     let (body, _share) = shared.bodies.read(body).await?;
 
     let Some(ToolCall { entry, arguments, parent, reply }) =
-        shortcut::recognize(&head.headers, &body)
+        direct::recognize(&head.headers, &body)
     else {
         let toolsets = toolsets.unwrap_or_default();
         let backend = Embedded { bus: shared.bus.clone(), caller: caller?, toolsets };
-        // Boxed, so that its large future is not copied about with every shortcut.
+        // Boxed, so that its large future is not copied about with every direct call.
         return Ok(Box::pin(through_rmcp(backend, head, body)).await);
     };
     // These share the connection's read buffer, which can be used again once they are gone.

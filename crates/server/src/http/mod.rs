@@ -50,7 +50,7 @@ impl Default for HttpOptions {
     fn default() -> Self {
         Self {
             allowed_hosts: Vec::new(),
-            connections_max: 10_000,
+            connections_max: 16_384,
             read_timeout: Duration::from_secs(30),
             tls: None,
         }

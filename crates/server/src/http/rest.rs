@@ -8,14 +8,14 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
-use hubbub_bus::Caller;
+use hubbub_bus::{Caller, unwritable};
 use hubbub_model::ops::{CheckMessages, Operation, SendMessage};
 use hubbub_model::schema::Object;
 use hubbub_model::{Error, PROCESS_HEADER, REQUEST_HEADER, Result, SEAT_HEADER, TRACEPARENT};
 
 use super::reply::{self, Refusal};
 use super::{Shared, request, session};
-use crate::table;
+use crate::table::{self, Entry};
 
 pub type Answer = Result<Response, Refusal>;
 
@@ -30,7 +30,7 @@ pub async fn send(State(shared): State<Arc<Shared>>, request: Request) -> Answer
 
 pub async fn check_messages(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
     let (caller, arguments) = from_query(&shared, &head).await?;
-    call(&shared, &caller, CheckMessages::NAME, arguments).await
+    call(&shared, &caller, table::find(CheckMessages::NAME)?, arguments).await
 }
 
 /// The caller, and the arguments in the URL.
@@ -55,7 +55,7 @@ pub async fn backup(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
 /// The bearer has a ticket in place of a token.
 pub async fn reset_admin(State(shared): State<Arc<Shared>>, head: Parts) -> Answer {
     let ended = shared.bus.reset_admin(shared.token(&head)?).await?;
-    Ok(reply::json(serde_json::to_string(&ended).map_err(table::unwritable)?))
+    Ok(reply::json(serde_json::to_string(&ended).map_err(unwritable)?))
 }
 
 pub async fn post(shared: &Shared, tool: &str, request: Request) -> Answer {
@@ -63,12 +63,15 @@ pub async fn post(shared: &Shared, tool: &str, request: Request) -> Answer {
     let unknown = |name: &str, _: &str| Err(request::unknown(name, "`project` and `agent`"));
     let caller = authenticate(shared, &head, unknown).await?;
     let (body, _share) = shared.bodies.read(body).await?;
-    session::check_tool(&head, table::find(tool)?)?;
+    let tool = table::find(tool)?;
+    if tool.needs_token {
+        session::require_token(&head)?;
+    }
     call(shared, &caller, tool, parse(&body)?).await
 }
 
-pub async fn call(shared: &Shared, caller: &Caller, tool: &str, arguments: Object) -> Answer {
-    let (outcome, trace) = table::find(tool)?.answer(&shared.bus, caller, arguments, None).await;
+pub async fn call(shared: &Shared, caller: &Caller, tool: &Entry, arguments: Object) -> Answer {
+    let (outcome, trace) = tool.answer(&shared.bus, caller, arguments, None).await;
     let reply = outcome.map(|result| reply::json(String::from(Box::<str>::from(result))));
     let trace = trace.map(|trace| [(TRACEPARENT, trace.to_string())]);
     Ok((trace, reply.map_err(Refusal::from)).into_response())

@@ -6,24 +6,10 @@ use std::time::Duration;
 use http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN};
 use http::request::Parts;
 use hubbub_bus::Bus;
-use hubbub_model::ops::{Operation, SignInLink};
+
 use hubbub_model::{Error, Result};
 
 use super::{Shared, request};
-use crate::table::Entry;
-
-/// The writes that the pages make. A browser also sends the cookie to the other ports of the node's
-/// host, so it must not be enough for a token, another sign-in, or a change of who has access.
-const PAGES_WRITES: [&str; 8] = [
-    "send",
-    "create_room",
-    "project_create",
-    "file_upload_begin",
-    "file_upload_commit",
-    "remember",
-    "forget",
-    "token_revoke",
-];
 
 /// Refuses a request with no bearer token, for what a signed-in browser may not do.
 pub fn require_token(request: &Parts) -> Result<()> {
@@ -32,11 +18,6 @@ pub fn require_token(request: &Parts) -> Result<()> {
             "A sign-in is not enough for this. Send the header `Authorization: Bearer TOKEN`.",
         )
     })
-}
-
-pub fn check_tool(request: &Parts, tool: &Entry) -> Result<()> {
-    let is_guarded = tool.writes || tool.name == SignInLink::NAME;
-    if is_guarded && !PAGES_WRITES.contains(&tool.name) { require_token(request) } else { Ok(()) }
 }
 
 impl Shared {

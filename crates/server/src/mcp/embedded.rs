@@ -1,6 +1,6 @@
 //! The backend that runs tools on a bus in this process.
 
-use hubbub_bus::{Bus, Caller};
+use hubbub_bus::{Bus, Caller, unwritable};
 use hubbub_model::schema::Object;
 use hubbub_model::{Error, Result};
 use hubbub_telemetry::McpRequest;
@@ -9,7 +9,7 @@ use rmcp::service::RequestContext;
 use serde_json::Value;
 
 use super::{Backend, Toolsets, parent_in};
-use crate::table::{Entry, Traced, unwritable};
+use crate::table::{Entry, Traced};
 
 #[derive(Clone)]
 pub struct Embedded {

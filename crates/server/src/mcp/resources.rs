@@ -1,6 +1,7 @@
 //! MCP resources. Each is the result of an operation, asked for as the token alone, so a token sees
 //! the same ones on every connection, and nothing that it could not call for.
 
+use hubbub_bus::unwritable;
 use hubbub_model::catalog::ItemName;
 use hubbub_model::ops::{
     Identity, ListMemory, ListPeers, ListRooms, Operation, OverrideList, ProjectList, SystemList,
@@ -15,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Backend;
-use crate::table::{self, unwritable};
+use crate::table;
 
 const ABOUT: &str = include_str!("about.md");
 const MARKDOWN: &str = "text/markdown";

@@ -18,8 +18,8 @@ use crate::codec;
 use crate::keys::{self, RecordKey, table};
 use crate::table::Changes;
 
-/// sled reads and rewrites a page of up to 16 values at a time, and caches 256 pages at least.
-const RUN_BYTES_MAX: usize = 4 << 10;
+/// A read of one row takes its whole run, and sled has a key for each.
+const RUN_BYTES_MAX: usize = 16 << 10;
 const ENTRY_OVERHEAD_BYTES: usize = 16;
 
 /// The logs of a project. Rows with an audience are kept apart from the rest and reached through

@@ -8,7 +8,6 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::io;
 use std::ops::RangeInclusive;
 
-use bytes::Bytes;
 use hubbub_model::{Error, ProjectId};
 
 use super::{Entry, LogId, Run};
@@ -109,7 +108,7 @@ impl Chunks<'_> {
         let key = |seq| keys::run(self.project.0, id.number(), seq);
         let missing = || damaged(format_args!("the run of {id:?} at seq {seq} is missing"));
         let (_, value) = database.range(key(seq)..key(u64::MAX)).next().ok_or_else(missing)??;
-        let value = Bytes::from_owner(value);
+
         let run: Run<&[u8]> = codec::decode(&value)?;
         if run.previous_seq >= seq {
             return Err(missing());

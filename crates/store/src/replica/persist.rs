@@ -12,17 +12,22 @@ use parking_lot::{Mutex, RwLock};
 
 use super::repeats::expire_keys;
 use super::scrub::SCRUBBED_FILE;
+use super::snapshots::each_sealed_in;
 use super::{Held, Mark, Progress, Replica, State};
 use crate::database::Database;
 use crate::keys::{self, RecordKey};
 use crate::snapshot::Snapshot;
 use crate::table::Changes;
 
+/// A start reads every run of a database up to this size.
+const SMALL_BYTES: u64 = 128 << 20;
+
 impl<S: State> Replica<S> {
     /// Opens the state as of its last checkpoint, or else its snapshot. The WAL has the rest.
     /// Either of the two heals the other. With both damaged, the error is `InvalidData`.
     pub fn open(state_folder: &Path, snapshot_folder: &Path) -> io::Result<Self> {
-        let reopened = Database::reopen(state_folder).and_then(load::<S>);
+        let reopened =
+            Database::reopen(state_folder).and_then(with_runs_checked).and_then(load::<S>);
         let snapshot = match (Snapshot::open(snapshot_folder), &reopened) {
             (Err(error), Ok((_, Progress { mark: Some(_), .. }))) if crate::is_damage(&error) => {
                 tracing::warn!(%error, "replacing the snapshot");
@@ -115,10 +120,19 @@ impl<S: State> Replica<S> {
         write(unwritten)
     }
 
-    /// Reads all of sled against its checksum. If that fails, the next start rebuilds it.
+    /// Reads all of the database against its checksums. If that fails, the next start rebuilds it.
     pub fn verify(&self) -> io::Result<()> {
-        let _only_writer = self.unwritten.lock();
-        self.database().verify()
+        // No scrub or install replaces the database meanwhile.
+        let _no_snapshot = self.snapshot.lock();
+        let database = self.database();
+        let verified = database.verify_runs(|| self.unless_closing()).and_then(|()| {
+            let _only_writer = self.unwritten.lock();
+            database.verify_all_but_runs()
+        });
+        if verified.as_ref().is_err_and(crate::is_damage) {
+            database.disown()?;
+        }
+        verified
     }
 
     /// Breaks off a snapshot that is being written, and refuses any more.
@@ -132,6 +146,16 @@ impl<S: State> Replica<S> {
         let _no_snapshot = self.snapshot.lock();
         self.checkpoint()
     }
+}
+
+/// Of a large database it reads only the runs that no snapshot has, which a power loss is likeliest
+/// to have hit. The others are checked as they are read, and by [`Replica::verify`].
+fn with_runs_checked(database: Database) -> io::Result<Database> {
+    match database.size_bytes()? <= SMALL_BYTES {
+        true => database.verify_runs(|| Ok(()))?,
+        false => each_sealed_in(&database, 0..u64::MAX, |_, _| Ok(()))?,
+    }
+    Ok(database)
 }
 
 pub(super) fn rebuild<S: State>(

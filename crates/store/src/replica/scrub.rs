@@ -20,7 +20,8 @@ use crate::{Mark, Shard, codec, keys};
 
 /// Beside the database.
 pub(super) const SCRUBBED_FILE: &str = "scrubbed";
-/// The room that a scrub needs, in sizes of the state: one for the snapshot and two for sled.
+/// The room that a scrub needs, in sizes of the state: one for the snapshot and two for the
+/// database.
 const COPIES: u64 = 3;
 
 /// What a scrub has taken out, and when.
@@ -36,7 +37,7 @@ impl Replica<Shard> {
     /// Takes out all that has been erased so far. Blocks.
     pub fn scrub(&self, at: Moment) -> io::Result<Scrubbed> {
         let mut snapshot = self.snapshot.lock();
-        let needed_bytes = COPIES * self.database().fingerprint()?.size_bytes;
+        let needed_bytes = COPIES * self.database().size_bytes()?;
         if fs2::available_space(&self.state_folder)? < needed_bytes {
             let message = format!("it needs {} MiB free", needed_bytes.div_ceil(1 << 20));
             return Err(io::Error::new(io::ErrorKind::StorageFull, message));

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
-use sled::IVec;
 
 use super::persist::rebuild;
 use super::{Mark, Replica, State};
@@ -15,7 +14,7 @@ use crate::database::Database;
 use crate::snapshot::stream::{Encoded, Pair, Reader};
 use crate::snapshot::{Draft, Snapshot};
 use crate::table::Changes;
-use crate::{codec, keys};
+use crate::{codec, damaged, keys};
 
 /// A snapshot is written anew when it has grown to twice the state, and this much more.
 const GARBAGE_BYTES_MIN: u64 = 64 << 20;
@@ -31,7 +30,7 @@ impl<S: State> Replica<S> {
     /// Makes the applied state durable, so that the WAL behind it can go. Apply carries on.
     pub fn take_snapshot(&self) -> io::Result<Option<Mark>> {
         let mut snapshot = self.snapshot.lock();
-        let size_bytes_max = 2 * self.database().fingerprint()?.size_bytes + GARBAGE_BYTES_MIN;
+        let size_bytes_max = 2 * self.database().size_bytes()? + GARBAGE_BYTES_MIN;
         let is_lean = |base: &Snapshot| base.size_bytes().is_ok_and(|size| size <= size_bytes_max);
         let base = snapshot.clone().filter(is_lean);
         self.write_snapshot(&mut snapshot, base.as_ref(), |_, value| Ok(Some(value)))
@@ -57,7 +56,7 @@ impl<S: State> Replica<S> {
         &self,
         snapshot: &mut Option<Snapshot>,
         base: Option<&Snapshot>,
-        mut sift: impl FnMut(&[u8], IVec) -> io::Result<Option<IVec>>,
+        mut sift: impl FnMut(&[u8], Bytes) -> io::Result<Option<Bytes>>,
     ) -> io::Result<Option<Mark>> {
         let (database, sieve) = (self.database(), self.state().sieve());
         let mut draft = Draft::new(&self.snapshot_folder, base)?;
@@ -76,7 +75,11 @@ impl<S: State> Replica<S> {
         };
         match base {
             Some(base) => each_sealed_in(&database, base.mark.index + 1..mark.index + 1, &mut put)?,
-            None => each_sealed_up_to(&database, mark.index, &mut put)?,
+            None => {
+                // A walk over the keys would not notice that one is missing.
+                database.verify_runs(|| self.unless_closing())?;
+                each_sealed_up_to(&database, mark.index, &mut put)?;
+            }
         }
         self.replace_snapshot(snapshot, draft)?;
         *self.snapshot_mark.lock() = Some(mark.clone());
@@ -168,12 +171,16 @@ impl<S: State> Replica<S> {
 pub(super) fn each_sealed_in(
     database: &Database,
     indexes: Range<u64>,
-    mut visit: impl FnMut(&[u8], IVec) -> io::Result<()>,
+    mut visit: impl FnMut(&[u8], Bytes) -> io::Result<()>,
 ) -> io::Result<()> {
     for list in database.range(keys::sealed_list(indexes.start)..keys::sealed_list(indexes.end)) {
         for key in codec::decode::<Vec<Bytes>>(&list?.1)? {
-            // An idempotency key may have expired since.
-            database.get(&key)?.map_or(Ok(()), |value| visit(&key, value))?;
+            match database.get(&key)? {
+                Some(value) => visit(&key, value)?,
+                None if keys::is_run(&key) => return Err(damaged("sled has lost a run")),
+                // An idempotency key may have expired since.
+                None => {}
+            }
         }
     }
     Ok(())
@@ -183,7 +190,7 @@ pub(super) fn each_sealed_in(
 fn each_sealed_up_to(
     database: &Database,
     index: u64,
-    mut visit: impl FnMut(&[u8], IVec) -> io::Result<()>,
+    mut visit: impl FnMut(&[u8], Bytes) -> io::Result<()>,
 ) -> io::Result<()> {
     let (mut later, mut unseen_lists) = (HashSet::<Bytes>::new(), keys::sealed_list(index + 1));
     for pair in database.range(keys::SEALED) {

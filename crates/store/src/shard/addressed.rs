@@ -38,7 +38,7 @@ impl Replica<Shard> {
             Err(ReadError::Refused(_)) => Ok(false),
             Err(error) => Err(error),
         };
-        for row in &page.rows {
+        for row in &page.rows.parse()? {
             let concerns = self.state().with_project(project, |it| it.concerns(agent, row));
             if concerns || row.reply_to.map_or(Ok(false), is_own)? {
                 return Ok((Some(row.seq), page.next));

@@ -122,9 +122,9 @@ impl Sieve {
         for (seq, _, payload) in &mut run.entries {
             // A payload is a row, or a copy of one.
             if !payload.is_empty() && gone.redacted.contains(seq) {
-                let mut stored: StoredRow = codec::decode(payload)?;
+                let mut stored = StoredRow::decode(payload)?;
                 stored.row.redact();
-                *payload = codec::encode(&stored);
+                *payload = stored.encode();
             }
         }
         Ok((!run.entries.is_empty()).then(|| Vec::from(codec::encode(&run)).into()))

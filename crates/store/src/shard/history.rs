@@ -4,7 +4,7 @@ use std::io;
 use std::ops::RangeInclusive;
 
 use hubbub_model::ops::Expired;
-use hubbub_model::{AgentId, Error, Moment, Name, PageBuilder, PageSize, RoomId, Row};
+use hubbub_model::{AgentId, EncodedRows, Error, Moment, Name, PageBuilder, PageSize, RoomId, Row};
 use serde::{Deserialize, Serialize};
 
 use super::project::Head;
@@ -55,7 +55,7 @@ impl HistoryQuery {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct History {
-    pub rows: Vec<Row>,
+    pub rows: EncodedRows,
     /// The next read starts after this.
     pub next_seq: u64,
     pub truncated: bool,
@@ -196,12 +196,14 @@ impl Replica<Shard> {
             (Rows::new(chunks, &visible.readers), PageBuilder::new(query.size));
         while let Some((log, entry)) = entries.next(chunks)? {
             let seq = entry.seq;
-            let Some(StoredRow { row, .. }) =
-                rows.if_readable(log, entry)?.filter(|it| query.wants(&it.row))
-            else {
-                continue;
+            let fits = if is_labelled {
+                let wanted = rows.if_readable(log, entry)?.filter(|it| query.wants(&it.row));
+                let Some(StoredRow { row, .. }) = wanted else { continue };
+                page.push(&row.to_json())?
+            } else {
+                rows.add_to(&mut page, log, entry)?.is_some()
             };
-            if !page.push(row) {
+            if !fits {
                 return Ok(History {
                     rows: page.finish(),
                     next_seq: after,

@@ -1,7 +1,7 @@
 //! An agent's mail: its rooms and its inbox, merged in `seq` order up to one applied `seq`.
 
 use hubbub_model::ops::Expired;
-use hubbub_model::{AgentId, PageBuilder, PageSize, Position, Row};
+use hubbub_model::{AgentId, EncodedRows, Moment, PageBuilder, PageSize, Position};
 
 use super::rows::Rows;
 use super::{Project, ProjectRef, Shard};
@@ -10,7 +10,9 @@ use crate::{Reach, ReadError, Replica};
 
 #[derive(Debug)]
 pub struct Pulled {
-    pub rows: Vec<Row>,
+    pub rows: EncodedRows,
+    /// The `seq` and the time of each.
+    pub stamps: Vec<(u64, Moment)>,
     pub next: Position,
     pub truncated: bool,
     pub expired: Option<Expired>,
@@ -71,19 +73,20 @@ impl Replica<Shard> {
         }
         let readers = [agent];
         let (mut mail, mut rows) = (Merge::new(scans), Rows::new(chunks, &readers));
-        let mut page = PageBuilder::new(size);
+        let (mut page, mut stamps) = (PageBuilder::new(size), Vec::new());
         // The count says when the mail is exhausted, which saves stepping over the agent's own rows.
         while next.count < end.count
             && let Some((log, entry)) = mail.next(chunks)?
         {
             let seq = entry.seq;
-            if !page.push(rows.get(log, entry)?.row) {
-                return Ok(Pulled { rows: page.finish(), next, truncated: true, expired });
-            }
+            let Some(at) = rows.add_to(&mut page, log, entry)? else {
+                return Ok(Pulled { rows: page.finish(), stamps, next, truncated: true, expired });
+            };
+            stamps.push((seq, at));
             next = Position { seq, count: next.count + 1 };
         }
         // Not the project's last seq: that would tell of rows that the agent may not read.
         let next = Position { count: end.count, ..next };
-        Ok(Pulled { rows: page.finish(), next, truncated: false, expired })
+        Ok(Pulled { rows: page.finish(), stamps, next, truncated: false, expired })
     }
 }

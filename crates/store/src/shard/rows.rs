@@ -1,22 +1,44 @@
 //! From log entries to rows. Every read gets its rows here, and here the audience is checked.
 
 use std::collections::HashMap;
+use std::io;
 
-use hubbub_model::{AgentId, Error, RoomId, Row, audience};
+use bytes::Bytes;
+use hubbub_model::{AgentId, Error, Moment, PageBuilder, RoomId, Row, audience};
 use serde::{Deserialize, Serialize};
 
 use crate::log::{Chunks, Direction, Entry, Home, LogId, Scan, Tags};
 use crate::{ReadError, codec, damaged};
 
-/// A row as it is shown, with the ids that decide who sees it. It is encoded once, and never changes.
-#[derive(Debug, Serialize, Deserialize)]
+/// A row as it is shown, with the ids that decide who sees it.
+#[derive(Debug)]
 pub struct StoredRow {
     pub room: RoomId,
     pub audience: Vec<AgentId>,
     /// Who got it through a tag or a task, from outside its room.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) notified: Vec<AgentId>,
     pub row: Row,
+}
+
+/// A [`StoredRow`] as a log holds it. It is encoded once, and never changes.
+#[derive(Serialize, Deserialize)]
+struct Sealed<'a>(Cover, &'a str);
+
+/// Its `seq` and time, and the fields of [`StoredRow`] besides the row.
+#[derive(Serialize, Deserialize)]
+struct Cover(u64, Moment, RoomId, Vec<AgentId>, Vec<AgentId>);
+
+impl StoredRow {
+    pub(super) fn encode(&self) -> Bytes {
+        let Self { room, audience, notified, row } = self;
+        let cover = Cover(row.seq, row.at, *room, audience.clone(), notified.clone());
+        codec::encode(&Sealed(cover, &row.to_json()))
+    }
+
+    pub(super) fn decode(payload: &[u8]) -> io::Result<Self> {
+        let Sealed(Cover(_, _, room, audience, notified), json) = codec::decode(payload)?;
+        Ok(Self { room, audience, notified, row: Row::from_json(json).map_err(damaged)? })
+    }
 }
 
 /// The same whether the row is absent or hidden.
@@ -52,7 +74,41 @@ impl<'a> Rows<'a> {
         Ok(audience::may_read(&stored.audience, self.readers).then_some(stored))
     }
 
+    /// Adds a row that the readers' own indexes lead to, without decoding it. Returns its time, or
+    /// `None` if the page is full.
+    pub fn add_to(
+        &mut self,
+        page: &mut PageBuilder,
+        log: LogId,
+        entry: Entry,
+    ) -> Result<Option<Moment>, ReadError> {
+        let seq = entry.seq;
+        if self.chunks.is_redacted(seq) {
+            let StoredRow { row, .. } = self.get(log, entry)?;
+            return Ok(page.push(&row.to_json())?.then_some(row.at));
+        }
+        let payload = self.payload(log, entry)?;
+        let Sealed(Cover(found_seq, at, _, audience, _), json) = codec::decode(&payload)?;
+        if found_seq != seq || !audience::may_read(&audience, self.readers) {
+            return Err(wrong(log, seq).into());
+        }
+        Ok(page.push(json)?.then_some(at))
+    }
+
     pub fn whoever_may_read(&mut self, log: LogId, entry: Entry) -> Result<StoredRow, ReadError> {
+        let seq = entry.seq;
+        let mut stored = StoredRow::decode(&self.payload(log, entry)?)?;
+        if stored.row.seq != seq {
+            return Err(wrong(log, seq).into());
+        }
+        // Its text stays in the log until the next scrub.
+        if self.chunks.is_redacted(seq) {
+            stored.row.redact();
+        }
+        Ok(stored)
+    }
+
+    fn payload(&mut self, log: LogId, entry: Entry) -> Result<Bytes, ReadError> {
         let seq = entry.seq;
         let found = match log {
             _ if !entry.payload.is_empty() => Some(entry),
@@ -60,15 +116,7 @@ impl<'a> Rows<'a> {
             LogId::Room(_) | LogId::Direct | LogId::Clock => None,
             _ => self.follow(Home(entry.tag).log(), seq)?,
         };
-        let stored: Option<StoredRow> =
-            found.map(|entry| codec::decode(&entry.payload)).transpose()?;
-        let mut stored =
-            stored.filter(|stored| stored.row.seq == seq).ok_or_else(|| wrong(log, seq))?;
-        // Its text stays in the log until the next scrub.
-        if self.chunks.is_redacted(seq) {
-            stored.row.redact();
-        }
-        Ok(stored)
+        Ok(found.ok_or_else(|| wrong(log, seq))?.payload)
     }
 
     fn follow(&mut self, log: LogId, seq: u64) -> Result<Option<Entry>, ReadError> {
@@ -79,6 +127,6 @@ impl<'a> Rows<'a> {
     }
 }
 
-fn wrong(log: LogId, seq: u64) -> std::io::Error {
+fn wrong(log: LogId, seq: u64) -> io::Error {
     damaged(format_args!("{log:?} is wrong at seq {seq}"))
 }

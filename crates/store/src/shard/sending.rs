@@ -11,7 +11,7 @@ use super::rows::StoredRow;
 use super::threads::{Circle, label_hash};
 use super::voice::Party;
 use super::{Members, Notice, Project, Purpose, Voice};
-use crate::codec;
+
 use crate::log::{Home, LogId};
 
 /// Clocks that differ by less never make `at` run backward. A larger step is a clock being put
@@ -169,7 +169,7 @@ impl Project {
             concerned.dedup();
             stored.notified = concerned;
         }
-        let encoded = codec::encode(stored);
+        let encoded = stored.encode();
         if is_public {
             self.logs.append(LogId::Room(room), seq, sender.0, encoded.clone());
             self.logs.append(LogId::Public, seq, room.0, Bytes::new());

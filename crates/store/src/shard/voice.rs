@@ -151,6 +151,11 @@ impl Project {
         audience.iter().all(|written| self.addressee(written, members).is_ok())
     }
 
+    /// Those that have agents here.
+    pub fn accounts(&self) -> impl Iterator<Item = AccountId> {
+        self.index.by_account.keys().copied()
+    }
+
     pub fn accounts_named_by(&self, audience: &[AgentRef]) -> Vec<AccountId> {
         let agents = audience.iter().flat_map(|written| self.named(&written.name));
         agents.map(|id| self.agent(*id).account).collect()

@@ -144,7 +144,7 @@ impl Run {
         let missed = unread.partition_point(|seq| *seq <= self.expired_seq);
         assert_eq!(pulled.expired.and_then(|it| it.rows), (missed > 0).then_some(missed as u64));
         let expected: Vec<u64> = unread.iter().copied().skip(missed).take(size.rows).collect();
-        self.assert_rows(&pulled.rows, &expected);
+        self.assert_rows(&pulled.rows.parse().unwrap(), &expected);
         assert_eq!(pulled.truncated, missed + expected.len() < unread.len());
         if self.random.random_bool(0.8) {
             let progress = Progress { acknowledged: pulled.next, ..Progress::default() };
@@ -179,7 +179,7 @@ impl Run {
         };
         let (replica, voice) = (self.fixture.replica(), voice(AGENTS[agent]));
         let history = replica.history(&PROJECT, &voice, &query, Reach::Disk).unwrap();
-        self.assert_rows(&history.rows, &expected);
+        self.assert_rows(&history.rows.parse().unwrap(), &expected);
         let reaches_expired = rows().any(|(seq, _)| seq <= self.expired_seq);
         assert_eq!(history.expired.is_some(), reaches_expired && last != Some(expected.len()));
         let one = replica.row(&PROJECT, &voice, None, seq, Reach::Disk);

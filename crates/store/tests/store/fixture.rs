@@ -85,7 +85,12 @@ impl Fixture {
             last: None,
             size: EVERYTHING,
         };
-        self.replica().history(&PROJECT, &voice(persona), &query, Reach::Disk).unwrap().rows
+        self.replica()
+            .history(&PROJECT, &voice(persona), &query, Reach::Disk)
+            .unwrap()
+            .rows
+            .parse()
+            .unwrap()
     }
 
     /// Stops without a last checkpoint, lets `meanwhile` at the files, and starts again.

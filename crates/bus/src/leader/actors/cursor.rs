@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hubbub_model::ops::Page;
-use hubbub_model::{AgentId, CursorKind, PageSize, Position};
+use hubbub_model::{AgentId, CursorKind, EncodedRows, PageSize, Position};
 use hubbub_store::shard::{Progress, Pulled};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::{Instant, sleep_until};
@@ -29,7 +29,7 @@ pub struct Pull {
     pub from: Option<Position>,
     pub size: PageSize,
     pub may_park: bool,
-    pub reply: oneshot::Sender<Served<Page>>,
+    pub reply: oneshot::Sender<Served<Page<EncodedRows>>>,
 }
 
 impl Behavior for Cursor {
@@ -71,14 +71,15 @@ impl Cursor {
             Ok(pulled) => pulled,
             Err(failure) => return drop(pull.reply.send(Err(failure))),
         };
-        let redelivered = pulled.rows.first().is_some_and(|row| row.seq <= progress.handed_seq);
-        if let Some(row) = pulled.rows.last() {
-            let new_rows = pulled.rows.iter().filter(|row| row.seq > progress.handed_seq);
-            site.node.instruments.delivered(new_rows, was_parked);
-            site.presence.advance(agent, Progress { handed_seq: row.seq, ..Progress::default() });
+        let is_new = |(seq, _): &&(u64, _)| *seq > progress.handed_seq;
+        let redelivered = pulled.stamps.first().is_some_and(|first| !is_new(&first));
+        if let Some(&(handed_seq, _)) = pulled.stamps.last() {
+            let sent_at = pulled.stamps.iter().filter(is_new).map(|(_, at)| *at);
+            site.node.instruments.delivered(sent_at, was_parked);
+            site.presence.advance(agent, Progress { handed_seq, ..Progress::default() });
         }
         let cursor = site.node.seal(site.project.id, CursorKind::Pull(agent)).write(pulled.next);
-        let page = Page::new(pulled.rows, cursor, pulled.truncated);
+        let page = Page::encoded(pulled.rows, cursor, pulled.truncated);
         let _ = pull.reply.send(Ok(Page { redelivered, expired: pulled.expired, ..page }));
     }
 

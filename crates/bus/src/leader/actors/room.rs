@@ -63,11 +63,10 @@ impl Behavior for Room {
 
     /// The room has new rows.
     async fn nudged(&mut self) {
-        let pulling = self.site.look(|project| {
-            let members = project.members(self.id);
-            self.site.presence.pulling(|agent| members.contains(agent))
-        });
-        tracing::debug!(project = %self.site.project.name, cursors = pulling.len(), "new rows");
-        pulling.into_iter().for_each(|agent| self.site.wake(agent));
+        let site = &self.site;
+        let listeners =
+            site.look(|project| site.presence.listeners(Some(project.members(self.id))));
+        tracing::debug!(project = %site.project.name, cursors = listeners.len(), "new rows");
+        listeners.into_iter().for_each(|agent| site.wake(agent));
     }
 }

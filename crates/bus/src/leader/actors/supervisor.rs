@@ -54,7 +54,7 @@ impl Actor for Supervisor {
             self.restarts.add(1, &[]);
             tracing::error!(%error, "an actor failed, and restarts from the stored state");
             for site in sites.all() {
-                site.presence.pulling(|_| true).into_iter().for_each(|agent| site.wake(agent));
+                site.presence.listeners(None).into_iter().for_each(|agent| site.wake(agent));
             }
         }
         Ok(())

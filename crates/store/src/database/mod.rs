@@ -1,8 +1,10 @@
-//! One group's sled database, and whether it can be trusted.
+//! One group's sled database with its file of [`runs`], and whether they can be trusted.
 //!
 //! sled's flush does not reach the disk, and its recovery passes over damage in silence. So every
-//! write also updates a fingerprint of all pairs, and a database is reused only if a full scan
-//! matches it. Otherwise a new one is built from the snapshot, in a folder of its own.
+//! write also updates a fingerprint, and a database is reused only if a scan matches it. Otherwise
+//! a new one is built from the snapshot, in a folder of its own.
+
+mod runs;
 
 use std::fs;
 use std::io;
@@ -12,9 +14,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sled::IVec;
 
+use self::runs::{Place, Runs};
 use crate::files::{file_name, keep_only, write_durably};
 use crate::snapshot::stream::{Reader, Writer};
 use crate::table::Changes;
@@ -22,18 +26,21 @@ use crate::{codec, damaged, keys};
 
 const CACHE_BYTES: u64 = 8 << 20;
 /// sled evicts from each of its cache's 256 parts only at every 64th access to that part. Left
-/// alone, it would keep 16,000 pages whatever their size, which is gigabytes of rows. So whenever
+/// alone, it would keep 16,000 pages whatever their size, which may be gigabytes. So whenever
 /// this many bytes have passed, the page at hand is read that often.
 const EVICT_AFTER_BYTES: usize = 16 << 10;
 const ACCESSES_PER_EVICTION: usize = 64;
 /// A stream of one pair, whose key names the folder in use.
 const STAMP_FILE: &str = "current";
 
-/// A sum over all pairs but its own, so that it can follow them one change at a time.
+/// Sums that can follow the pairs one change at a time.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fingerprint {
+struct Fingerprint {
+    /// These two cover every pair but the runs and the fingerprint itself.
     checksums: u64,
-    pub size_bytes: u64,
+    size_bytes: u64,
+    /// Runs have their own checksums, and lie with no gap, so their total shows a missing one.
+    runs_bytes: u64,
 }
 
 impl Fingerprint {
@@ -55,13 +62,14 @@ impl Fingerprint {
 #[derive(Debug, Clone)]
 pub struct Database {
     sled: sled::Db,
+    runs: Arc<Runs>,
     parent: PathBuf,
     folder: String,
     bytes_since_eviction: Arc<AtomicUsize>,
 }
 
 impl Database {
-    /// The database that the last run left in `parent`, if it is whole.
+    /// The database that the last run left in `parent`, if all but its runs is whole.
     pub fn reopen(parent: &Path) -> io::Result<Self> {
         let stamp = fs::read(parent.join(STAMP_FILE))?;
         let (folder, _) =
@@ -69,7 +77,7 @@ impl Database {
         let folder = String::from_utf8(folder).map_err(damaged)?;
         unless_panicked(|| {
             let database = Self::open(parent, folder, false)?;
-            database.verify().map(|()| database)
+            database.verify_all_but_runs().map(|()| database)
         })
     }
 
@@ -83,21 +91,49 @@ impl Database {
     fn open(parent: &Path, folder: String, create_new: bool) -> io::Result<Self> {
         let config = sled::Config::new().path(parent.join(&folder)).create_new(create_new);
         let sled = config.cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?;
-        Ok(Self { sled, parent: parent.to_owned(), folder, bytes_since_eviction: Arc::default() })
+        let runs = Runs::open(&parent.join(&folder), create_new)?.into();
+        Ok(Self {
+            sled,
+            runs,
+            parent: parent.to_owned(),
+            folder,
+            bytes_since_eviction: Arc::default(),
+        })
     }
 
-    /// Reads every pair. Nothing may write meanwhile.
-    pub fn verify(&self) -> io::Result<()> {
+    /// Nothing may write meanwhile.
+    pub fn verify_all_but_runs(&self) -> io::Result<()> {
         unless_panicked(|| {
-            let mut found = Fingerprint::default();
-            for pair in self.range(keys::MARK..keys::FINGERPRINT) {
+            let expected = self.fingerprint()?;
+            let mut found = Fingerprint { runs_bytes: expected.runs_bytes, ..Default::default() };
+            for pair in self.range(keys::MUTABLE).chain(self.range(keys::AFTER_RUNS)) {
                 let (key, value) = pair?;
                 found.replace(&key, None, Some(&value));
             }
-            (found == self.fingerprint()?)
-                .then_some(())
-                .ok_or_else(|| damaged("sled fails its checksum"))
+            (found == expected).then_some(()).ok_or_else(|| damaged("sled fails its checksum"))
         })
+    }
+
+    /// Reads the runs that are there when it begins, for as long as `may_go_on` allows.
+    pub fn verify_runs(&self, may_go_on: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        unless_panicked(|| {
+            let (end, mut found_bytes) = (self.fingerprint()?.runs_bytes, 0);
+            for pair in self.sled.range(keys::ALL_RUNS) {
+                let (key, place) = may_go_on().and(pair.map_err(io::Error::from))?;
+                self.keep_cache_bounded(&key, &place)?;
+                let place = Place::decode(&place)?;
+                if place.offset < end {
+                    self.runs.read(&key, place)?;
+                    found_bytes += u64::from(place.length);
+                }
+            }
+            (found_bytes == end).then_some(()).ok_or_else(|| damaged("sled has lost a run"))
+        })
+    }
+
+    /// Has the next start build a new one.
+    pub fn disown(&self) -> io::Result<()> {
+        fs::remove_file(self.parent.join(STAMP_FILE))
     }
 
     /// Tells this database from those before and after it.
@@ -120,14 +156,24 @@ impl Database {
         })
     }
 
-    pub fn fingerprint(&self) -> io::Result<Fingerprint> {
+    pub fn size_bytes(&self) -> io::Result<u64> {
+        self.fingerprint().map(|sums| sums.size_bytes + sums.runs_bytes)
+    }
+
+    fn fingerprint(&self) -> io::Result<Fingerprint> {
         Ok(self.read(&keys::FINGERPRINT)?.unwrap_or_default())
     }
 
-    pub fn get(&self, key: &[u8]) -> io::Result<Option<IVec>> {
-        let value = self.sled.get(key)?;
-        self.keep_cache_bounded(key, value.as_deref().unwrap_or_default())?;
-        Ok(value)
+    pub fn get(&self, key: &[u8]) -> io::Result<Option<Bytes>> {
+        self.sled.get(key)?.map(|stored| self.value(key, stored)).transpose()
+    }
+
+    fn value(&self, key: &[u8], stored: IVec) -> io::Result<Bytes> {
+        self.keep_cache_bounded(key, &stored)?;
+        match keys::is_run(key) {
+            true => self.runs.read(key, Place::decode(&stored)?),
+            false => Ok(Bytes::from_owner(stored)),
+        }
     }
 
     pub fn read<T: serde::de::DeserializeOwned>(&self, key: &[u8]) -> io::Result<Option<T>> {
@@ -137,45 +183,56 @@ impl Database {
     pub fn range<K: AsRef<[u8]>>(
         &self,
         keys: Range<K>,
-    ) -> impl Iterator<Item = io::Result<(IVec, IVec)>> + use<K> {
+    ) -> impl Iterator<Item = io::Result<(IVec, Bytes)>> + use<K> {
         let database = self.clone();
         self.sled.range(keys).map(move |pair| {
-            let (key, value) = pair?;
-            database.keep_cache_bounded(&key, &value).map(|()| (key, value))
+            let (key, stored) = pair?;
+            database.value(&key, stored).map(|value| (key, value))
         })
     }
 
-    /// All or nothing, also after a crash. No key may be in it twice.
+    /// All or nothing, also after a crash. No key may be in it twice, and no run in it again.
     pub fn write(&self, changes: &Changes) -> io::Result<()> {
         let (mut batch, mut fingerprint) = (sled::Batch::default(), self.fingerprint()?);
+        let (mut runs, mut in_sled) = (self.runs.append_at(fingerprint.runs_bytes), Vec::new());
         for (key, value) in &changes.0 {
-            fingerprint.replace(key, self.get(key)?.as_deref(), value.as_deref());
             match value {
+                Some(run) if keys::is_run(key) => {
+                    batch.insert(key.as_slice(), &*runs.push(key, run)?.encode());
+                    continue;
+                }
                 Some(value) => batch.insert(key.as_slice(), value.as_ref()),
                 None => batch.remove(key.as_slice()),
             }
+            fingerprint.replace(key, self.get(key)?.as_deref(), value.as_deref());
+            in_sled.push((key, value.as_deref().unwrap_or_default()));
         }
+        fingerprint.runs_bytes = runs.flush()?;
         batch.insert(&keys::FINGERPRINT, codec::encode(&fingerprint).as_ref());
         self.sled.apply_batch(batch)?;
         // A full disk shows here, while the rows are still in memory.
         self.flush()?;
-        changes.0.iter().try_for_each(|(key, value)| {
-            self.keep_cache_bounded(key, value.as_deref().unwrap_or_default())
-        })
+        in_sled.into_iter().try_for_each(|(key, value)| self.keep_cache_bounded(key, value))
     }
 
     /// Fills a database that is not adopted yet.
-    pub fn fill<B: AsRef<[u8]>>(
+    pub fn fill(
         &self,
-        pairs: impl IntoIterator<Item = io::Result<(B, B)>>,
+        pairs: impl IntoIterator<Item = io::Result<(impl AsRef<[u8]>, impl AsRef<[u8]>)>>,
     ) -> io::Result<()> {
         let mut fingerprint = self.fingerprint()?;
+        let mut runs = self.runs.append_at(fingerprint.runs_bytes);
         for pair in pairs {
             let (key, value) = pair?;
             let (key, value) = (key.as_ref(), value.as_ref());
-            fingerprint.replace(key, self.sled.insert(key, value)?.as_deref(), Some(value));
-            self.keep_cache_bounded(key, value)?;
+            if keys::is_run(key) {
+                self.sled.insert(key, &*runs.push(key, value)?.encode())?;
+            } else {
+                fingerprint.replace(key, self.sled.insert(key, value)?.as_deref(), Some(value));
+                self.keep_cache_bounded(key, value)?;
+            }
         }
+        fingerprint.runs_bytes = runs.flush()?;
         self.sled.insert(keys::FINGERPRINT, codec::encode(&fingerprint).as_ref())?;
         Ok(())
     }

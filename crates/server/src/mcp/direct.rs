@@ -1,51 +1,30 @@
-//! `tools/call` over HTTP without rmcp's machinery, which starts a service and several tasks for
-//! each request, and costs more than the bus does to commit a row.
+//! `tools/call` over HTTP, read by rmcp and run in the connection's own task. rmcp's transport starts
+//! a service and several tasks for each request, which costs more than the bus does to commit a row.
 //!
-//! The shortcut refuses nothing. It takes a request only if it is plainly one that rmcp would hand
-//! to the tool, and leaves every other to rmcp, so the protocol's rules stay in one place. A test
-//! sends each call both ways and compares the replies.
-
-use std::collections::BTreeMap;
+//! Nothing is refused here. A request that the transport might not hand to the tool is left to it,
+//! so the protocol's rules stay in one place. A test sends each call both ways and compares.
 
 use http::{HeaderMap, HeaderName};
+use hubbub_bus::{Json, unwritable};
 use hubbub_model::ops::{FileRead, Operation};
 use hubbub_model::schema::Object;
 use hubbub_model::{Result, TraceContext};
-use rmcp::model::{ProtocolVersion, RequestId, RequestMetaObject};
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestMethod, ConstString, JsonRpcMessage, JsonRpcRequest,
+    JsonRpcResponse, JsonRpcVersion2_0, ProtocolVersion, RequestId, RequestMetaObject,
+};
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{error_text, parent_in};
-use crate::table::{self, Entry, Json};
+use crate::table::{self, Entry};
 
 pub static VERSION_HEADER: HeaderName = HeaderName::from_static("mcp-protocol-version");
 static METHOD_HEADER: HeaderName = HeaderName::from_static("mcp-method");
 static NAME_HEADER: HeaderName = HeaderName::from_static("mcp-name");
-const METHOD: &str = "tools/call";
+const METHOD: &str = CallToolRequestMethod::VALUE;
 /// Room in a reply for all but the result.
 const ENVELOPE_BYTES: usize = 256;
-
-#[derive(Deserialize)]
-struct Request<'a> {
-    jsonrpc: &'a str,
-    id: RequestId,
-    method: &'a str,
-    params: Params<'a>,
-    #[serde(flatten)]
-    others: BTreeMap<String, IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct Params<'a> {
-    name: &'a str,
-    #[serde(default)]
-    arguments: Object,
-    #[serde(rename = "_meta", default)]
-    meta: RequestMetaObject,
-    #[serde(flatten)]
-    others: BTreeMap<String, IgnoredAny>,
-}
 
 pub struct ToolCall {
     pub entry: &'static Entry,
@@ -63,13 +42,17 @@ pub struct Reply {
 
 pub fn recognize(headers: &HeaderMap, body: &[u8]) -> Option<ToolCall> {
     // Checking the whole text at once is faster than letting the parser check each string.
-    let request: Request = serde_json::from_str(str::from_utf8(body).ok()?).ok()?;
-    let Params { name, arguments, meta, others } = request.params;
-    let plain = (request.jsonrpc, request.method) == ("2.0", METHOD)
-        && request.others.is_empty()
-        && others.is_empty()
-// Its result may have a picture.
-&& name != FileRead::NAME;
+    let message: JsonRpcMessage<CallToolRequest, (), ()> =
+        serde_json::from_str(str::from_utf8(body).ok()?).ok()?;
+    let JsonRpcMessage::Request(JsonRpcRequest { id, mut request, .. }) = message else {
+        return None;
+    };
+    let meta = request.extensions.remove::<RequestMetaObject>().unwrap_or_default();
+    let (params, name) = (&request.params, &*request.params.name);
+    // The result of a `file_read` may have a picture.
+    let plain = params.input_responses.is_none()
+        && params.request_state.is_none()
+        && name != FileRead::NAME;
     let says = |header, value: &str| headers.get_all(header).iter().eq([value]);
     let typed = match meta.protocol_version() {
         Some(version) => {
@@ -90,19 +73,13 @@ pub fn recognize(headers: &HeaderMap, body: &[u8]) -> Option<ToolCall> {
     let entry = plain.then(|| table::find_tool(name).ok())??;
     Some(ToolCall {
         entry,
-        arguments,
+        arguments: request.params.arguments.unwrap_or_default(),
         parent: parent_in(&meta),
-        reply: Reply { id: request.id, typed },
+        reply: Reply { id, typed },
     })
 }
 
-#[derive(Serialize)]
-struct Response<'a> {
-    jsonrpc: &'a str,
-    id: &'a RequestId,
-    result: ToolResult<'a>,
-}
-
+/// As rmcp's, but with the result still the text that it was serialized to.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ToolResult<'a> {
@@ -128,7 +105,7 @@ struct Content<'a> {
 }
 
 impl Reply {
-    pub fn write(&self, outcome: &Result<Json>, trace: Option<TraceContext>) -> Result<Vec<u8>> {
+    pub fn write(self, outcome: &Result<Json>, trace: Option<TraceContext>) -> Result<Vec<u8>> {
         let text = match outcome {
             Ok(result) => result.get(),
             Err(error) => &error_text(error),
@@ -142,8 +119,8 @@ impl Reply {
         };
         // The result goes in twice, once with its quotes escaped.
         let mut reply = Vec::with_capacity(ENVELOPE_BYTES + text.len() * 9 / 4);
-        let response = Response { jsonrpc: "2.0", id: &self.id, result };
-        serde_json::to_writer(&mut reply, &response).map_err(table::unwritable)?;
+        let response = JsonRpcResponse { jsonrpc: JsonRpcVersion2_0, id: self.id, result };
+        serde_json::to_writer(&mut reply, &response).map_err(unwritable)?;
         Ok(reply)
     }
 }
@@ -161,7 +138,7 @@ mod tests {
         recognize(&headers.collect(), call.to_string().as_bytes()).is_some()
     }
 
-    /// A call that fell back on rmcp would still work, so no other test would notice.
+    /// A call that fell back on rmcp's transport would still work, so no other test would notice.
     #[test]
     fn the_calls_that_harnesses_make_are_taken() {
         let meta = json!({"threadId": "t", "progressToken": 1});
@@ -183,7 +160,7 @@ mod tests {
 
     /// The test that compares the two ways relies on this.
     #[test]
-    fn a_parameter_that_it_does_not_know_leaves_the_call_to_rmcp() {
-        assert!(!is_taken(&[], json!({"name": "whoami", "unknown": 1})));
+    fn a_call_that_resumes_a_request_is_left_to_the_transport() {
+        assert!(!is_taken(&[], json!({"name": "whoami", "requestState": "s"})));
     }
 }
