@@ -51,7 +51,8 @@ fn a_disabled_account_holds_nothing_and_gets_no_mail_until_it_is_back() {
     ] {
         assert_mentions(&lee.fails("send", mail, "not_found"), &["Nothing was sent", "disabled"]);
     }
-    lee.fails("send", json!({"body": "x", "audience": "kim"}), "not_found");
+    let refusal = lee.fails("send", json!({"body": "x", "audience": "kim"}), "not_found");
+    assert!(!refusal.contains("builder"), "{refusal}");
     assert_eq!(column(&lee.ok("list_peers", json!({}))["peers"], "agent"), ["default:lee.lead"]);
     assert_mentions(
         &admin.fails(&["token", "create", "--account", "kim"]),

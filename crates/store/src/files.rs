@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use tempfile::NamedTempFile;
@@ -17,6 +18,12 @@ pub fn replace_durably(file: NamedTempFile, folder: &Path, name: &str) -> io::Re
     file.as_file().sync_all()?;
     file.persist(folder.join(name))?;
     sync_folder(folder)
+}
+
+/// Syncs a growing file every few MiB. One sync of a large file would hold up those of the WAL.
+pub fn sync_in_steps(file: &File, written: Range<u64>) -> io::Result<()> {
+    const STEP_BYTES: u64 = 4 << 20;
+    if written.start / STEP_BYTES == written.end / STEP_BYTES { Ok(()) } else { file.sync_data() }
 }
 
 pub fn sync_folder(folder: &Path) -> io::Result<()> {

@@ -162,7 +162,7 @@ impl Call<'_> {
         ask: Ask,
         wait_ms: Option<u64>,
     ) -> Result<T> {
-        let (node, wait) = (self.node, self.node.limits.wait(wait_ms));
+        let (node, wait) = (self.node, to_next_beat(self.node.limits.wait(wait_ms)));
         let (group, project) = (target.group, target.project.name.clone());
         let request = target.request(ask);
         if !wait.is_zero() {
@@ -228,4 +228,13 @@ impl Call<'_> {
         let first_id = self.node.seal(project, kind).read_list(cursor)?;
         Ok((first_id, self.node.limits.page_rows("limit", limit)?))
     }
+}
+
+/// Long waits end together, ten times a second. Each would otherwise wake an idle node by itself.
+fn to_next_beat(wait: Duration) -> Duration {
+    const BEAT_MS: u64 = 100;
+    const LONG: Duration = Duration::from_secs(10);
+    let end_ms = now().after(wait).0;
+    let delay_ms = if wait >= LONG { (BEAT_MS - end_ms % BEAT_MS) % BEAT_MS } else { 0 };
+    wait + Duration::from_millis(delay_ms)
 }

@@ -194,7 +194,7 @@ impl Database {
     /// All or nothing, also after a crash. No key may be in it twice, and no run in it again.
     pub fn write(&self, changes: &Changes) -> io::Result<()> {
         let (mut batch, mut fingerprint) = (sled::Batch::default(), self.fingerprint()?);
-        let (mut runs, mut in_sled) = (self.runs.append_at(fingerprint.runs_bytes), Vec::new());
+        let (mut runs, mut in_sled) = (self.runs.append_at(fingerprint.runs_bytes)?, Vec::new());
         for (key, value) in &changes.0 {
             match value {
                 Some(run) if keys::is_run(key) => {
@@ -221,7 +221,7 @@ impl Database {
         pairs: impl IntoIterator<Item = io::Result<(impl AsRef<[u8]>, impl AsRef<[u8]>)>>,
     ) -> io::Result<()> {
         let mut fingerprint = self.fingerprint()?;
-        let mut runs = self.runs.append_at(fingerprint.runs_bytes);
+        let mut runs = self.runs.append_at(fingerprint.runs_bytes)?;
         for pair in pairs {
             let (key, value) = pair?;
             let (key, value) = (key.as_ref(), value.as_ref());

@@ -8,8 +8,9 @@ use std::io;
 use std::path::Path;
 
 use bytes::Bytes;
-use positioned_io::{RandomAccessFile, ReadAt, WriteAt};
+use positioned_io::{ReadAt, WriteAt};
 
+use crate::files::sync_in_steps;
 use crate::{codec, damaged};
 
 const FILE: &str = "runs";
@@ -33,13 +34,11 @@ impl Place {
 }
 
 #[derive(Debug)]
-pub struct Runs(RandomAccessFile);
+pub struct Runs(File);
 
 impl Runs {
     pub fn open(folder: &Path, create: bool) -> io::Result<Self> {
-        let file =
-            File::options().read(true).write(true).create_new(create).open(folder.join(FILE));
-        RandomAccessFile::try_new(file?).map(Self)
+        File::options().read(true).write(true).create_new(create).open(folder.join(FILE)).map(Self)
     }
 
     pub fn read(&self, key: &[u8], place: Place) -> io::Result<Bytes> {
@@ -55,18 +54,18 @@ impl Runs {
     }
 
     /// Gathers runs that go after the first `offset` bytes. What a crash left there is overwritten.
-    pub fn append_at(&self, offset: u64) -> Appender<'_> {
-        Appender { runs: self, offset, gathered: Vec::new() }
+    pub fn append_at(&self, offset: u64) -> io::Result<Appender> {
+        Ok(Appender { file: self.0.try_clone()?, offset, gathered: Vec::new() })
     }
 }
 
-pub struct Appender<'a> {
-    runs: &'a Runs,
+pub struct Appender {
+    file: File,
     offset: u64,
     gathered: Vec<u8>,
 }
 
-impl Appender<'_> {
+impl Appender {
     const WRITE_BYTES: usize = 256 << 10;
 
     pub fn push(&mut self, key: &[u8], run: &[u8]) -> io::Result<Place> {
@@ -83,8 +82,10 @@ impl Appender<'_> {
 
     /// Returns where the runs now end.
     pub fn flush(&mut self) -> io::Result<u64> {
-        (&self.runs.0).write_all_at(self.offset, &self.gathered)?;
-        self.offset += self.gathered.len() as u64;
+        self.file.write_all_at(self.offset, &self.gathered)?;
+        let end = self.offset + self.gathered.len() as u64;
+        sync_in_steps(&self.file, self.offset..end)?;
+        self.offset = end;
         self.gathered.clear();
         Ok(self.offset)
     }

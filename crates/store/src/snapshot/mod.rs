@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tempfile::NamedTempFile;
 
 use self::stream::{Pair, Reader, Writer};
-use crate::files::{file_name, keep_only, replace_durably, sync_folder};
+use crate::files::{file_name, keep_only, replace_durably, sync_folder, sync_in_steps};
 use crate::{Mark, codec, damaged, keys};
 
 const CURRENT_FILE: &str = "current";
@@ -157,7 +157,9 @@ impl Draft {
             Some(segment) => segment,
             None => self.open.insert(create_file(&self.folder, "segment-")?),
         };
+        let before = segment.size_bytes;
         segment.put(key, value)?;
+        sync_in_steps(segment.output().get_ref().as_file(), before..segment.size_bytes)?;
         if segment.size_bytes >= SEGMENT_BYTES_MAX { self.finish_segment() } else { Ok(()) }
     }
 

@@ -64,3 +64,20 @@ fn with_both_copies_damaged_the_replica_does_not_open() {
     };
     assert!(hubbub_store::is_damage(&filled().restart(spoil_both).unwrap_err()));
 }
+
+#[test]
+fn damage_that_comes_after_the_start_is_found_and_never_enters_a_snapshot() {
+    let mut fixture = filled();
+    fixture.replica().checkpoint().unwrap();
+    let rows = fixture.rows("a");
+    let runs = files(&fixture.folder.path().join("state"));
+    let runs = runs.into_iter().find(|file| file.ends_with("runs")).unwrap();
+    let mut bytes = fs::read(&runs).unwrap();
+    *bytes.last_mut().unwrap() ^= 1;
+    fs::write(runs, bytes).unwrap();
+
+    assert!(hubbub_store::is_damage(&fixture.replica().take_snapshot().unwrap_err()));
+    assert!(hubbub_store::is_damage(&fixture.replica().verify().unwrap_err()));
+    fixture.restart(|_| {}).unwrap();
+    assert!(fixture.rows("a") == rows);
+}
