@@ -128,6 +128,10 @@ pub enum ClusterCommand {
 impl Cli {
     /// Parses the process's arguments, or exits with help or a usage error.
     pub fn read() -> Self {
+        // It stays resident beside an agent, and so would the code of every command's options.
+        if std::env::args_os().skip(1).eq(["stdio"]) {
+            return Self { command: Command::Stdio };
+        }
         let mut command = without_blank_variables(Self::command());
         let matches = command.try_get_matches_from_mut(std::env::args_os());
         let matches = matches.unwrap_or_else(|error| naming_the_variable(error, &command).exit());

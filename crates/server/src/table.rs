@@ -198,7 +198,7 @@ pub struct Entry {
     /// A sign-in cookie is not enough. A browser also sends that to the other ports of the node's
     /// host, so it allows only the writes that the pages make.
     pub needs_token: bool,
-    pub input_schema: Object,
+    pub input_schema: LazyLock<Object>,
     pub output_schema: fn() -> Object,
     handler: Handler,
 }
@@ -211,7 +211,7 @@ fn row<O: Perform>(toolset: Option<Toolset>, description: &'static str) -> Entry
         scope: O::SCOPE,
         writes: O::WRITES,
         needs_token: O::WRITES,
-        input_schema: schema::input::<O>(),
+        input_schema: LazyLock::new(schema::input::<O>),
         output_schema: schema::output::<O>,
         handler: |schema, bus, caller, arguments| {
             Box::pin(async move {

@@ -1,6 +1,6 @@
 //! What hubbub tells an MCP client about itself, and where each of its requests goes.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use hubbub_model::file::{from_base64, picture_type};
 
@@ -20,7 +20,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 
 use super::resources::{self, Resources};
-use super::{Toolset, Toolsets, prompts};
+use super::{Toolsets, prompts};
 use crate::table::{self, Entry, Traced};
 
 /// Some harnesses hide tools behind a search, but all show this, so it carries the first steps.
@@ -38,9 +38,9 @@ const LIST_TTL_MS: u64 = 300_000;
 /// The method that a transport puts in place of a request whose JSON it cannot read.
 pub const UNREADABLE: &str = "hubbub/unreadable";
 
-static TOOLS: LazyLock<Vec<(Toolset, Tool)>> = LazyLock::new(|| {
-    table::entries().iter().filter_map(|entry| Some((entry.toolset?, tool(entry)))).collect()
-});
+/// Each is described when a list first has it.
+static TOOLS: LazyLock<Vec<(&Entry, OnceLock<Tool>)>> =
+    LazyLock::new(|| table::entries().iter().map(|entry| (entry, OnceLock::new())).collect());
 
 fn tool(entry: &Entry) -> Tool {
     let hints = ToolAnnotations::new().read_only(!entry.writes).destructive(entry.name == "forget");
@@ -99,8 +99,11 @@ impl<B: Backend> ServerHandler for Dispatcher<B> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let chosen = TOOLS.iter().filter(|(toolset, _)| self.0.toolsets().contains(*toolset));
-        let list = ListToolsResult::with_all_items(chosen.map(|(_, tool)| tool.clone()).collect());
+        let is_chosen =
+            |entry: &Entry| entry.toolset.is_some_and(|it| self.0.toolsets().contains(it));
+        let chosen = TOOLS.iter().filter(|(entry, _)| is_chosen(entry));
+        let tools = chosen.map(|(entry, described)| described.get_or_init(|| tool(entry)).clone());
+        let list = ListToolsResult::with_all_items(tools.collect());
         Ok(ListToolsResult {
             ttl_ms: Some(LIST_TTL_MS),
             cache_scope: Some(CacheScope::Private),

@@ -20,7 +20,9 @@ use crate::table::Changes;
 
 /// A read of one row takes its whole run, and sled has a key for each.
 const RUN_BYTES_MAX: usize = 16 << 10;
-const ENTRY_OVERHEAD_BYTES: usize = 16;
+/// What an entry counts for besides its payload: more than it takes, so that a run of pointers is as
+/// quick to decode as one of rows.
+const ENTRY_OVERHEAD_BYTES: usize = 64;
 
 /// The logs of a project. Rows with an audience are kept apart from the rest and reached through
 /// inboxes, so that no read has to step over other people's mail.
