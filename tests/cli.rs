@@ -61,7 +61,7 @@ fn a_first_start_says_what_to_do_and_its_token_is_found() {
 #[test]
 fn readiness_needs_no_token() {
     let mut node = Node::start();
-    let shell = Shell::new().env("HUBBUB_URL", &node.url());
+    let shell = Shell::new().env("HUBBUB_URL", node.url());
     shell.ok(&["cluster", "ready"]);
     node.kill();
     assert_mentions(&shell.fails(&["cluster", "ready"]), &["not ready"]);
