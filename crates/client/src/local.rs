@@ -1,5 +1,6 @@
 //! What hubbub keeps on this machine: its folders, its variables and its small files.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -84,12 +85,28 @@ fn bad_file(path: &Path, why: impl std::fmt::Display) -> Error {
 
 /// Replaces a file in one step with one that only its owner can read.
 pub fn write_secret(path: &Path, text: &str) -> io::Result<()> {
+    replace(path, text, true, |file| file.sync_all())
+}
+
+/// Replaces a file by a rename, so that nobody reads half of it, and a hard link is not written
+/// through. `finish` gets the new file before that.
+pub fn replace(
+    path: &Path,
+    text: &str,
+    is_private: bool,
+    finish: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
-    // A temporary file is made with mode 0600.
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    // By default a temporary file is made with mode 0600.
+    let mut builder = tempfile::Builder::new();
+    if !is_private {
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    }
+    let mut file = builder.tempfile_in(folder)?;
     file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
+    finish(file.as_file())?;
     file.persist(path)?;
     Ok(())
 }

@@ -17,10 +17,16 @@ const REASON_CHARS_MAX: usize = 300;
 pub async fn readiness(nodes: &NodeUrls) -> Result<()> {
     for url in nodes.iter() {
         let node = Node::new(url.clone())?;
-        let answer = async { node.get("/readyz").timeout(MARGIN).send().await?.text().await };
+        let answer = async {
+            let mut reply = node.get("/readyz").timeout(MARGIN).send().await?;
+            Ok::<_, reqwest::Error>((reply.status(), reply.chunk().await?.unwrap_or_default()))
+        };
         let why = match answer.await {
-            Ok(text) if text == "ok\n" => continue,
-            Ok(text) => text.trim().chars().take(REASON_CHARS_MAX).collect(),
+            Ok((StatusCode::OK, text)) if text == "ok\n" => continue,
+            Ok((StatusCode::SERVICE_UNAVAILABLE, text)) => {
+                String::from_utf8_lossy(&text).trim().chars().take(REASON_CHARS_MAX).collect()
+            }
+            Ok((status, _)) => format!("it answered HTTP {status}, unlike a hubbub node"),
             Err(error) => cause(&error),
         };
         return Err(Error::unavailable(format!("{url} is not ready: {why}.")));

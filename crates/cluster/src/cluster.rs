@@ -16,7 +16,7 @@ use tokio_util::sync::DropGuard;
 use crate::{
     CallError, CallOptions, ChangeError, DataDir, Group, GroupId, Handler, Machine, NodeId,
     Options, Standing, StartError, Status, Vitals, Whereabouts, blocking,
-    healing::{first, keep_first},
+    healing::first,
     membership::reconciler,
     net::{Grpc, Secret, Transport},
     node::Node,
@@ -217,8 +217,9 @@ impl Cluster {
 
     /// Stops the node because a machine has found its files damaged. [`failed`](Self::failed)
     /// resolves once the next start is set to rebuild it, if other nodes can.
+    #[cfg(feature = "testing")]
     pub fn report_damage(&self, reason: &str) {
-        keep_first(&self.0.node.alarm.fatal, reason.into());
+        crate::healing::keep_first(&self.0.node.alarm.fatal, reason.into());
     }
 
     /// Resolves if the node stops by itself, as after a storage error, and says why.

@@ -17,9 +17,11 @@ mod name;
 pub mod ops;
 mod page;
 mod prompt;
+mod request_id;
 mod row;
 pub mod schema;
 mod scope;
+mod seat;
 pub mod suggest;
 pub mod task;
 pub mod thread;
@@ -27,9 +29,7 @@ mod time;
 mod trace;
 pub mod traffic;
 
-pub use connection::{
-    Connection, PROCESS_HEADER, ProcessId, REQUEST_HEADER, RequestId, RequestIds, SEAT_HEADER, Seat,
-};
+pub use connection::{Connection, PROCESS_HEADER, ProcessId};
 pub use cursor::{CursorKind, CursorSeal, Position};
 pub use error::{Code, Error, Result};
 pub use handle::{AgentRef, Handle};
@@ -38,8 +38,10 @@ pub use limits::Limits;
 pub use name::Name;
 pub use page::{EncodedRows, PageBuilder, PageSize, fitting_bytes, json_bytes};
 pub use prompt::join_prompt;
+pub use request_id::{REQUEST_HEADER, RequestId, RequestIds};
 pub use row::Row;
 pub use scope::{Scope, Scopes};
+pub use seat::{SEAT_HEADER, Seat};
 pub use time::{Moment, parse_age};
 pub use trace::{TRACEPARENT, TraceContext};
 

@@ -11,7 +11,8 @@ use hubbub_model::ProjectId;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tantivy::directory::MmapDirectory;
-use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
+use tantivy::index::SegmentId;
+use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, MergePolicy, NoMergePolicy};
 use tantivy::query::{BooleanQuery, Query, RangeQuery, TermQuery};
 use tantivy::schema::{FAST, Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{Index, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, TantivyError, Term};
@@ -156,21 +157,42 @@ impl TextIndex {
                 ];
                 writer.delete_query(Box::new(BooleanQuery::intersection(rows)))?;
             }
-            self.commit(writer, progress.clone())?;
+            self.commit(writer, progress)?;
 
             // A deleted row's terms stay in its segment until that is written anew.
-            let mut writer = self.writer()?;
-            writer.set_merge_policy(Box::new(NoMergePolicy));
-            for segment in
-                self.index.searchable_segment_metas()?.into_iter().filter(|it| it.has_deletes())
-            {
-                writer.merge(&[segment.id()]).wait()?;
-            }
-            self.publish(progress)?;
-            writer.garbage_collect_files().wait()?;
-            writer.wait_merging_threads()
+            let segments = self.index.searchable_segment_metas()?.into_iter();
+            let groups = segments.filter(|it| it.has_deletes()).map(|it| vec![it.id()]).collect();
+            self.merge(groups)?;
+            // One whose rows all went is dropped without a merge.
+            self.writer()?.garbage_collect_files().wait().map(drop)
         };
         erase().map_err(io::Error::other)
+    }
+
+    /// Joins small segments into larger ones, once enough have gathered.
+    pub fn compact(&self) -> io::Result<()> {
+        let mut policy = LogMergePolicy::default();
+        policy.set_max_docs_before_merge(MERGED_ROWS_MAX);
+        let segments = self.index.searchable_segment_metas().map_err(io::Error::other)?;
+        let groups =
+            policy.compute_merge_candidates(&segments).into_iter().map(|it| it.0).collect();
+        // They would keep the old files from being deleted.
+        drop(segments);
+        self.merge(groups).map_err(io::Error::other)
+    }
+
+    /// Writes each group of segments anew, as one.
+    fn merge(&self, groups: Vec<Vec<SegmentId>>) -> tantivy::Result<()> {
+        if groups.is_empty() {
+            return Ok(());
+        }
+        let mut writer = self.writer()?;
+        for group in groups {
+            writer.merge(&group).wait()?;
+        }
+        self.publish(self.view().progress.clone())?;
+        writer.garbage_collect_files().wait()?;
+        writer.wait_merging_threads()
     }
 
     /// One lasts for a single change, so that an idle index takes no memory and no thread.
@@ -179,9 +201,7 @@ impl TextIndex {
         let writer = self
             .index
             .writer_with_options(options.num_worker_threads(1).num_merge_threads(1).build())?;
-        let mut merges = LogMergePolicy::default();
-        merges.set_max_docs_before_merge(MERGED_ROWS_MAX);
-        writer.set_merge_policy(Box::new(merges));
+        writer.set_merge_policy(Box::new(NoMergePolicy));
         Ok(writer)
     }
 

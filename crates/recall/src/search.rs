@@ -282,6 +282,7 @@ mod tests {
                 assert_eq!(found(&index, query), expected, "{query} before row {}", row.seq);
             }
             index.add(PROJECT, [document(&row)].into_iter()).unwrap();
+            index.compact().unwrap();
         }
     }
 

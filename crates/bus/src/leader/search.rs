@@ -14,6 +14,7 @@ use super::{Served, Site};
 use crate::search::{UNINDEXED_ROWS_MAX, document};
 
 const READ_BYTES: usize = 1 << 20;
+const UNINDEXED_BYTES_MAX: usize = 128 << 20;
 /// A search that has read this much has it indexed for the next one.
 const LONG_READ_BYTES: usize = 64 << 10;
 /// On a busy machine the index may be slow. After this long, a search reads up to that many rows.
@@ -48,6 +49,10 @@ impl Site {
                 let rows = shard.rows_to_index(project.id, seq, READ_BYTES)?;
                 rows.iter().for_each(|row| search.add(document(row)));
                 read_bytes += rows.iter().map(|stored| stored.row.body.len()).sum::<usize>();
+                if read_bytes > UNINDEXED_BYTES_MAX {
+                    annex.search.wanted.notify_one();
+                    return Err(catching_up().into());
+                }
                 seq = rows.last().map_or(last_seq, |stored| stored.row.seq);
             }
             if read_bytes > LONG_READ_BYTES {
@@ -90,6 +95,10 @@ impl Site {
                 return Ok(view.clone().unwrap_or_default());
             }
         }
-        Err(Error::unavailable("The search index is catching up. Retry in a moment.").into())
+        Err(catching_up().into())
     }
+}
+
+fn catching_up() -> Error {
+    Error::unavailable("The search index is catching up. Retry in a moment.")
 }

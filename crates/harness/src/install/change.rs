@@ -1,6 +1,6 @@
 //! Replacing one settings file, and the copy that lets `remove` put back its very bytes.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use hubbub_client::local;
@@ -111,26 +111,17 @@ impl Change {
         let chain = std::iter::successors(Some(self.file.clone()), follow).take(LINKS_MAX);
         let target = chain.last().unwrap_or_default();
         let Some(text) = &self.after else { return std::fs::remove_file(target) };
-        let folder = target.parent().unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        if !self.is_private {
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        }
-        let mut file = builder.tempfile_in(folder)?;
-        if let Ok(old) = target.metadata() {
-            file.as_file().set_permissions(old.permissions())?;
-            // Under sudo, the file must stay its owner's.
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::{MetadataExt, fchown};
-                let _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+        local::replace(&target, text, self.is_private, |file| {
+            if let Ok(old) = target.metadata() {
+                file.set_permissions(old.permissions())?;
+                // Under sudo, the file must stay its owner's.
+                #[cfg(unix)]
+                {
+                    use std::os::unix::fs::{MetadataExt, fchown};
+                    let _ = fchown(file, Some(old.uid()), Some(old.gid()));
+                }
             }
-        }
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(target)?;
-        Ok(())
+            file.sync_all()
+        })
     }
 }

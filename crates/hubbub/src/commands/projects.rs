@@ -70,7 +70,8 @@ pub async fn project(Project { action, format }: Project) -> anyhow::Result<()> 
     match action.unwrap_or(Action::List) {
         Action::Create { name } => {
             let made = Session::new()?.call(ProjectCreate { slug: name }).await?;
-            format.print(&made, || format!("The project {} is ready, and you own it", made.project))
+            format.print(&made, || format!("The project {0} is ready, and you own it. With several projects, name one by --project, \
+                     or put `project = \"{0}\"` in a repository's .hubbub.toml.", made.project))
         }
         Action::List => {
             let page = |cursor| ProjectList { limit: None, cursor };

@@ -7,10 +7,13 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::get;
 use axum::serve::Listener;
+use futures::TryFutureExt;
 use futures::future::BoxFuture;
-use http::HeaderValue;
+use http::header::CONNECTION;
+use http::{HeaderValue, Request};
 use hubbub_bus::Bus;
 use hubbub_model::Error;
+use hyper::body::{Body as _, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -29,6 +32,8 @@ use super::{HttpOptions, Tls, health, router};
 /// The first byte of every TLS connection.
 const TLS_HANDSHAKE: u8 = 22;
 const HEADER_BYTES_MAX: usize = 64 << 10;
+/// A body that may not have arrived with its headers.
+const LARGE_BYTES: u64 = 4 << 10;
 /// Past the limit, this many connections at a time are told why. Any more are just closed.
 const TURNED_AWAY_MAX: usize = 64;
 const TURNED_AWAY_TIMEOUT: Duration = Duration::from_secs(2);
@@ -165,12 +170,21 @@ impl Service {
         stop: CancellationToken,
     ) {
         let ended = {
-            let service = service_fn(|mut request| {
+            let service = service_fn(|mut request: Request<Incoming>| {
                 // To the routes, this listener is one more proxy that ends TLS.
                 if self.tls.is_some() {
                     request.headers_mut().insert(SCHEME_HEADER, HeaderValue::from_static("https"));
                 }
-                self.routes.clone().call(request)
+                let is_large = request.size_hint().upper().is_none_or(|bytes| bytes > LARGE_BYTES);
+                self.routes.clone().call(request).map_ok(move |mut response| {
+                    // It may have been refused unread, and then the client must not reuse the connection.
+                    if is_large && !response.status().is_success() {
+                        response
+                            .headers_mut()
+                            .insert(CONNECTION, HeaderValue::from_static("close"));
+                    }
+                    response
+                })
             });
             let mut connection =
                 pin!(self.http.serve_connection(TokioIo::new(&mut stream), service));

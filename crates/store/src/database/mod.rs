@@ -131,9 +131,17 @@ impl Database {
         })
     }
 
-    /// Has the next start build a new one.
-    pub fn disown(&self) -> io::Result<()> {
-        fs::remove_file(self.parent.join(STAMP_FILE))
+    /// Passes an error on. If it is damage, the next start builds a new database.
+    pub fn disown_if_damaged(&self, error: io::Error) -> io::Error {
+        if crate::is_damage(&error) {
+            let _ = fs::remove_file(self.parent.join(STAMP_FILE));
+        }
+        error
+    }
+
+    /// Afterwards a power loss leaves the runs so far whole, and a start need not read them.
+    pub fn sync_runs(&self) -> io::Result<()> {
+        self.runs.sync()
     }
 
     /// Tells this database from those before and after it.
@@ -144,6 +152,7 @@ impl Database {
     /// Makes this the database in use, and deletes all else in its parent folder.
     pub fn adopt(&self) -> io::Result<()> {
         self.flush()?;
+        self.sync_runs()?;
         let mut stamp = Writer::new(Vec::new())?;
         stamp.put(self.folder.as_bytes(), &[])?;
         write_durably(&self.parent, STAMP_FILE, &stamp.finish()?)?;

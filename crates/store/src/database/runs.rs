@@ -53,6 +53,10 @@ impl Runs {
         Ok(Bytes::from(bytes).split_off(key.len()))
     }
 
+    pub fn sync(&self) -> io::Result<()> {
+        self.0.sync_data()
+    }
+
     /// Gathers runs that go after the first `offset` bytes. What a crash left there is overwritten.
     pub fn append_at(&self, offset: u64) -> io::Result<Appender> {
         Ok(Appender { file: self.0.try_clone()?, offset, gathered: Vec::new() })

@@ -142,7 +142,9 @@ impl<S: State> Replica<S> {
         let apply = |command: &Bytes| {
             self.apply_once(Envelope::decode(command)?, &mut progress.repeats, &mut notices)
         };
-        let outcomes = commands.iter().map(apply).collect::<io::Result<_>>()?;
+        let outcomes = commands.iter().map(apply).collect::<io::Result<_>>();
+        // Otherwise each start would replay the command into the same damage.
+        let outcomes = outcomes.map_err(|error| self.database().disown_if_damaged(error))?;
         progress.mark = Some(mark);
         self.uncaptured_bytes.fetch_add(commands.iter().map(Bytes::len).sum(), Ordering::Relaxed);
         Ok(Applied { outcomes, notices })

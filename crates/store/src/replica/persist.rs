@@ -129,10 +129,7 @@ impl<S: State> Replica<S> {
             let _only_writer = self.unwritten.lock();
             database.verify_all_but_runs()
         });
-        if verified.as_ref().is_err_and(crate::is_damage) {
-            database.disown()?;
-        }
-        verified
+        verified.map_err(|error| database.disown_if_damaged(error))
     }
 
     /// Breaks off a snapshot that is being written, and refuses any more.

@@ -33,7 +33,8 @@ impl<S: State> Replica<S> {
         let size_bytes_max = 2 * self.database().size_bytes()? + GARBAGE_BYTES_MIN;
         let is_lean = |base: &Snapshot| base.size_bytes().is_ok_and(|size| size <= size_bytes_max);
         let base = snapshot.clone().filter(is_lean);
-        self.write_snapshot(&mut snapshot, base.as_ref(), |_, value| Ok(Some(value)))
+        let taken = self.write_snapshot(&mut snapshot, base.as_ref(), |_, value| Ok(Some(value)));
+        taken.map_err(|error| self.database().disown_if_damaged(error))
     }
 
     /// Reads the whole snapshot, and writes it anew from sled if it is damaged.
@@ -85,6 +86,7 @@ impl<S: State> Replica<S> {
         *self.snapshot_mark.lock() = Some(mark.clone());
         *self.snapshot_sieve.lock() = sieve.into();
 
+        database.sync_runs()?;
         let lists = database.range(keys::sealed_list(0)..keys::sealed_list(mark.index + 1));
         let done: Vec<_> =
             lists.map(|list| Ok((list?.0.to_vec(), None))).collect::<io::Result<_>>()?;

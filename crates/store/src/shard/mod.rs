@@ -4,6 +4,7 @@
 //! is decided in one place.
 
 mod addressed;
+mod addressees;
 mod agent;
 mod browsing;
 mod departures;
@@ -23,6 +24,7 @@ mod searching;
 mod seats;
 mod sending;
 mod setup;
+mod task_news;
 mod tasks;
 mod threads;
 mod views;
@@ -39,6 +41,7 @@ use hubbub_model::{
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::addressees::Members;
 pub use self::agent::{Presence, Progress};
 pub use self::browsing::LogQuery;
 pub use self::erasing::{Erased, Sieve};
@@ -53,7 +56,7 @@ pub use self::rows::StoredRow;
 pub use self::searching::Scope;
 pub use self::setup::{Departure, SetupChange, SetupSince};
 pub use self::views::Overlay;
-pub use self::voice::{Definition, Members, Purpose, Role, Voice};
+pub use self::voice::{Definition, Purpose, Role, Voice};
 use crate::codec::{encode_outcome, encode_refusal};
 use crate::keys::RecordKey;
 use crate::log::Logs;

@@ -6,11 +6,11 @@ use hubbub_model::task::{Act, Roles, TaskState, id_of, no_such_task, seq_of};
 use hubbub_model::{AgentId, Error, Moment, Result, RoomId, Row, TraceContext, audience};
 use serde::{Deserialize, Serialize};
 
+use super::Project;
 use super::rows::StoredRow;
 use super::sending::Announcement;
 use super::threads::Circle;
 use super::voice::Party;
-use super::{Notice, Project};
 
 const SUBJECT_BYTES_MAX: usize = 120;
 
@@ -39,7 +39,7 @@ pub(super) struct Task {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Review {
     asked_by: AgentId,
-    reviewer: Option<AgentId>,
+    pub reviewer: Option<AgentId>,
 }
 
 impl Task {
@@ -61,7 +61,7 @@ impl Task {
     }
 
     /// The holder has been waiting for others, so its silence until now does not count.
-    fn restart_claim(&mut self, at: Moment) {
+    pub(super) fn restart_claim(&mut self, at: Moment) {
         self.holder = self.holder().map(|holder| (holder, at));
     }
 
@@ -82,13 +82,13 @@ impl Task {
         Roles { asker, holder, holder_itself, judge }
     }
 
-    fn is_all_told_by(&self, row: &StoredRow) -> bool {
+    pub(super) fn is_all_told_by(&self, row: &StoredRow) -> bool {
         row.audience.is_empty()
             || (!self.audience.is_empty()
                 && self.audience.iter().all(|it| row.audience.contains(it)))
     }
 
-    fn announcement(&self, seq: u64, body: String) -> Announcement {
+    pub(super) fn announcement(&self, seq: u64, body: String) -> Announcement {
         let (room, audience) = (self.room, self.audience.clone());
         Announcement { room, audience, task: Some(seq), concerned: self.parties().collect(), body }
     }
@@ -259,131 +259,12 @@ impl Project {
         concerned
     }
 
-    fn change_task(&mut self, seq: u64, change: impl FnOnce(&mut Task)) {
+    pub(super) fn change_task(&mut self, seq: u64, change: impl FnOnce(&mut Task)) {
         if let Some(task) = self.tasks.get_mut(seq) {
             self.feed.remove(seq, task);
             change(task);
             self.feed.add(seq, task);
         }
-    }
-
-    /// An act's text may be for a few, but its effect is news for all who can read the task.
-    pub(super) fn tell_left_out(
-        &mut self,
-        seq: u64,
-        act: &StoredRow,
-        stamp: Moment,
-        notices: &mut Vec<Notice>,
-    ) {
-        let Some(task) = self.tasks.get(seq).filter(|task| !task.is_all_told_by(act)) else {
-            return;
-        };
-        let holder = task.holder().map(|holder| format!(", held by {}", self.handle(holder)));
-        let body = format!(
-            "{} changed {}. Its state is {}{}.",
-            act.row.from,
-            id_of(seq),
-            task.state(),
-            holder.unwrap_or_default()
-        );
-        let activity = self.announce(task.announcement(seq, body), stamp, notices);
-        self.change_task(seq, |task| (task.last_seq, task.updated_at) = activity);
-    }
-
-    /// Frees the tasks that waited for one that is done, or warns their askers if it never will be.
-    pub(super) fn tell_dependents(
-        &mut self,
-        closed: u64,
-        stamp: Moment,
-        notices: &mut Vec<Notice>,
-    ) {
-        let Some(state) = self.tasks.get(closed).map(Task::state) else { return };
-        for seq in self.feed.waiting_for(closed) {
-            if state == TaskState::Done {
-                self.change_task(seq, |task| task.blockers.retain(|blocker| *blocker != closed));
-            }
-            let Some(task) = self.tasks.get(seq) else { continue };
-            let (id, blocker) = (id_of(seq), id_of(closed));
-            if state != TaskState::Done {
-                let body = format!(
-                    "{id} waits for {blocker}, which is {state}. Cancel {id}, or delegate it to go \
-                     ahead without."
-                );
-                let news =
-                    Announcement { audience: vec![task.asker], ..task.announcement(seq, body) };
-                self.announce(news, stamp, notices);
-            } else if task.blockers.is_empty() {
-                let news = task
-                    .announcement(seq, format!("{id} can begin: all that it waited for is done."));
-                let activity = self.announce(news, stamp, notices);
-                self.change_task(seq, |task| {
-                    (task.last_seq, task.updated_at) = activity;
-                    task.restart_claim(activity.1);
-                });
-            }
-        }
-    }
-
-    /// The claims whose holders have made no call since `since`, as far as `last_call` knows too.
-    pub fn abandoned(&self, since: Moment, last_call: impl Fn(AgentId) -> Moment) -> Vec<u64> {
-        let is_silent = |holder| last_call(holder) <= since;
-        self.feed
-            .held()
-            .filter(|seq| self.silent_holder(*seq, since).is_some_and(is_silent))
-            .collect()
-    }
-
-    fn silent_holder(&self, seq: u64, since: Moment) -> Option<AgentId> {
-        let (holder, claimed_at) =
-            self.tasks.get(seq).filter(|it| it.state() == TaskState::Claimed)?.holder?;
-        // People work without calling.
-        let is_agent = self.agent(holder).persona.is_some();
-        (is_agent && self.progress(holder).last_call.max(claimed_at) <= since).then_some(holder)
-    }
-
-    pub(super) fn reopen(
-        &mut self,
-        seq: u64,
-        since: Moment,
-        stamp: Moment,
-        notices: &mut Vec<Notice>,
-    ) {
-        let (Some(holder), Some(task)) = (self.silent_holder(seq, since), self.tasks.get(seq))
-        else {
-            return;
-        };
-        let body = format!(
-            "{} is open again: {} has made no call since {since}.",
-            id_of(seq),
-            self.handle(holder)
-        );
-        let activity = self.announce(task.announcement(seq, body), stamp, notices);
-        self.change_task(seq, |task| {
-            task.holder = None;
-            (task.last_seq, task.updated_at) = activity;
-        });
-    }
-
-    /// Takes a task, or its review, from an agent that will not come back to it.
-    pub(super) fn relieve(
-        &mut self,
-        seq: u64,
-        agent: AgentId,
-        stamp: Moment,
-        notices: &mut Vec<Notice>,
-    ) {
-        let Some(task) = self.tasks.get(seq) else { return };
-        let is_holder = task.holder() == Some(agent);
-        let lost = if is_holder { "holder" } else { "reviewer" };
-        let body = format!("{} needs a new {lost}: {} has left.", id_of(seq), self.handle(agent));
-        let activity = self.announce(task.announcement(seq, body), stamp, notices);
-        self.change_task(seq, |task| {
-            match is_holder {
-                true => (task.holder, task.review) = (None, None),
-                false => task.review.iter_mut().for_each(|review| review.reviewer = None),
-            }
-            (task.last_seq, task.updated_at) = activity;
-        });
     }
 
     /// Unfinished work outlives its rows.

@@ -3,11 +3,14 @@
 use std::fs;
 use std::path::Path;
 
+use hubbub_model::ops::SendMessage;
+use hubbub_store::shard::{Action, Command};
+use hubbub_store::{Envelope, Mark, Shard};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::fixture::{Fixture, files};
+use crate::fixture::{Fixture, PROJECT, files, voice};
 
 fn filled() -> Fixture {
     let mut fixture = Fixture::new();
@@ -65,19 +68,32 @@ fn with_both_copies_damaged_the_replica_does_not_open() {
     assert!(hubbub_store::is_damage(&filled().restart(spoil_both).unwrap_err()));
 }
 
+/// A start does not read all of a large database, so whatever meets damage must give it up.
 #[test]
-fn damage_that_comes_after_the_start_is_found_and_never_enters_a_snapshot() {
-    let mut fixture = filled();
-    fixture.replica().checkpoint().unwrap();
-    let rows = fixture.rows("a");
-    let runs = files(&fixture.folder.path().join("state"));
-    let runs = runs.into_iter().find(|file| file.ends_with("runs")).unwrap();
-    let mut bytes = fs::read(&runs).unwrap();
-    *bytes.last_mut().unwrap() ^= 1;
-    fs::write(runs, bytes).unwrap();
+fn damage_that_comes_after_the_start_has_the_next_one_rebuild() {
+    let reply = |fixture: &Fixture| {
+        let arguments =
+            SendMessage { body: "re".into(), reply_to: Some(400), ..Default::default() };
+        let (voice, members) = (voice("a"), Default::default());
+        let action = Action::Send { voice, arguments, members, trace: None };
+        let command = Command { project: PROJECT, action };
+        let envelope = Envelope { at: fixture.now, request: None, key: None, command };
+        let mark = Mark { index: u64::MAX, bytes: Default::default() };
+        fixture.replica().apply(&[envelope.encode::<Shard>()], mark).err()
+    };
+    let meetings: [fn(&Fixture) -> Option<std::io::Error>; 3] =
+        [reply, |it| it.replica().take_snapshot().err(), |it| it.replica().verify().err()];
+    for meet in meetings {
+        let mut fixture = filled();
+        // The second lets go of the rows in memory.
+        (0..2).for_each(|_| fixture.replica().checkpoint().unwrap());
+        let (rows, state) = (fixture.rows("a"), fixture.folder.path().join("state"));
+        let runs = files(&state).into_iter().find(|file| file.ends_with("runs")).unwrap();
+        fs::write(runs, "").unwrap();
 
-    assert!(hubbub_store::is_damage(&fixture.replica().take_snapshot().unwrap_err()));
-    assert!(hubbub_store::is_damage(&fixture.replica().verify().unwrap_err()));
-    fixture.restart(|_| {}).unwrap();
-    assert!(fixture.rows("a") == rows);
+        assert!(hubbub_store::is_damage(&meet(&fixture).unwrap()));
+        assert!(!state.join("current").exists());
+        fixture.restart(|_| {}).unwrap();
+        assert!(fixture.rows("a") == rows);
+    }
 }

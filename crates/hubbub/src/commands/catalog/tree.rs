@@ -1,10 +1,9 @@
 //! The places in a working tree where items go, and the only code that writes to them.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use hubbub_model::catalog::{ItemKind, ItemName};
-use tempfile::Builder;
 
 /// Claude Code looks in `.claude`, and Codex, Gemini CLI, Cursor and others in `.agents`.
 pub fn places(name: &ItemName) -> Vec<String> {
@@ -36,17 +35,9 @@ impl Inside {
         &self.0
     }
 
-    /// By a rename, so that a harness never reads half a file, and a hard link is not written through.
+    /// Not synced: the next pull writes it again.
     pub fn write(&self, text: &str) -> io::Result<()> {
-        let folder = self.0.parent().unwrap_or(&self.0);
-        std::fs::create_dir_all(folder)?;
-        let mut builder = Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut file = builder.tempfile_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        file.persist(&self.0)?;
-        Ok(())
+        hubbub_client::local::replace(&self.0, text, false, |_| Ok(()))
     }
 
     pub fn remove(&self) -> io::Result<()> {
