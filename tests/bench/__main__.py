@@ -19,13 +19,11 @@ import offered
 import pages
 import shapes
 import spans
-
 import stdio
 import terminal
 import waiting
 import wakes
 import wide
-
 from crosstalk import Crosstalk
 from etcd import Etcd
 from hubbub import Hubbub

@@ -52,6 +52,9 @@ class Checker(web.HttpWire):
         return web.json_of(reply)
 
 
+READERS: list[type[Puller | Checker]] = [Puller, Checker]
+
+
 def catch_up(reader: Puller | Checker, sent: list[bytes], limit: int) -> tuple[float, float]:
     """Rows a second, and rows a page. While the clock runs it only finds each reply's cursor."""
     replies, cursor, more = [], None, True
@@ -83,7 +86,7 @@ def table(program: Path, plan: Plan) -> Iterator[Row]:
                 Agent(system, "default", name).call("join")
             bodies = itertools.islice(random_bodies(), ROWS)
             sent = system.load(MANY, math.inf, bodies=bodies).acknowledged
-            for kind, limit in itertools.product((Puller, Checker), LIMITS):
+            for kind, limit in itertools.product(READERS, LIMITS):
                 node = system.followers()[0]
                 rounds = (catch_up(kind(system, name, node), sent, limit) for name in names[limit])
                 rates, page_rows = zip(*rounds, strict=True)

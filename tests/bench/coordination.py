@@ -181,18 +181,25 @@ def has_indexed(agent: Agent) -> bool:
 
 
 def indexing(systems: list[Hubbub], plan: Plan) -> Iterator[Row]:
-    yield "System", "Sends/s, not indexing", "Sends/s, indexing", "Cost"
+    yield "System", "Sends/s, not indexing", "Sends/s, indexing", "Cost", "A search then, s"
     for system in systems:
+        searches_s = []
         rates: dict[bool, list[float]] = {False: [], True: []}
         for _, indexes in itertools.product(range(plan.rounds), rates):
             system.options = [] if indexes else ["--index-on-demand"]
             with system.running(plan.scratch):
-                new_project(system, "prose")
+                searcher = new_project(system, "prose")
                 flood(system, "prose", talk(), 2)
                 run = flood(system, "prose", talk(), plan.seconds)
                 rates[indexes].append(len(run.acknowledged) / run.elapsed_s)
+                # Work that was only put off would show here.
+                if indexes and has_indexed(searcher):
+                    searches_s.append(searcher.last_ms / 1000)
+        if len(searches_s) < plan.rounds:
+            raise BenchError("a search right after the load found nothing")
         off, on = median(rates[False]), median(rates[True])
-        yield system.label, f"{off:,.0f}", f"{on:,.0f}", f"{1 - on / off:.0%}"
+        cost = f"{off:,.0f}", f"{on:,.0f}", f"{1 - on / off:.0%}"
+        yield system.label, *cost, f"{median(searches_s):.2f}"
 
 
 def transfer(system: Hubbub) -> tuple[float, float]:
