@@ -43,6 +43,10 @@ impl SearchIndex {
         }
     }
 
+    pub fn is_awaited(&self) -> bool {
+        self.view.receiver_count() > 0
+    }
+
     fn change(&self, change: impl FnOnce(&TextIndex) -> io::Result<()>) -> io::Result<()> {
         let mut slot = self.index.lock();
         // After a failure it stays closed, so that its next use checks the files.
@@ -69,7 +73,7 @@ impl SearchIndex {
             // A stop does not wait for this thread, and must be able to close the replica.
             drop(replica);
             let add = || index.add(project, rows.iter().map(document));
-            match (rows.is_empty(), self.view.receiver_count() > 0) {
+            match (rows.is_empty(), self.is_awaited()) {
                 (true, _) => Ok(()),
                 (false, true) => add(),
                 (false, false) => background::when_idle(add),

@@ -17,6 +17,9 @@ const RETRY_PAUSE: Duration = Duration::from_secs(5);
 /// Fewer rows than this wait for the next round, since a search reads them itself.
 const BATCH_ROWS_MIN: u64 = 128;
 const ROUND: Duration = Duration::from_secs(30);
+/// While rows arrive and no search waits, indexing works a quarter of the time at most. Even at idle
+/// priority it slows the sends, with which it shares caches, the disk and often half a core.
+const REST_PER_WORK: u32 = 3;
 
 pub async fn run(node: &Node, group: GroupId) {
     let mut last_round = Instant::now();
@@ -48,6 +51,7 @@ async fn catch_up(node: &Node, group: GroupId, rows_min: u64) -> io::Result<()> 
         };
         replica.state().live_projects().map(lag).collect()
     };
+    let last_seqs = || replica.state().live_projects().map(Project::last_seq).sum::<u64>();
     let mut behind = lags();
     behind.retain(|(_, lag)| *lag >= rows_min);
     if !behind.is_empty() && annex.search.view.borrow().is_none() {
@@ -56,8 +60,13 @@ async fn catch_up(node: &Node, group: GroupId, rows_min: u64) -> io::Result<()> 
     }
     while !behind.is_empty() {
         for &(project, _) in &behind {
-            let (replica, annex) = (replica.clone(), annex.clone());
-            background::run(move || annex.search.extend(replica, project)).await?;
+            let (began, last_seqs_before) = (Instant::now(), last_seqs());
+            let (replica, index) = (replica.clone(), annex.clone());
+            background::run(move || index.search.extend(replica, project)).await?;
+            if last_seqs() != last_seqs_before && !annex.search.is_awaited() {
+                let _ =
+                    timeout(REST_PER_WORK * began.elapsed(), annex.search.wanted.notified()).await;
+            }
         }
 
         behind = lags();
