@@ -12,11 +12,13 @@ import backlog
 import catalog
 import coordination
 import delivery
+import files
 import long
 import measures
 import memory
 import offered
 import pages
+import quiet
 import shapes
 import spans
 import stdio
@@ -38,7 +40,7 @@ BASELINES: dict[str, tuple[type[System], list[int]]] = {
 }
 TABLES = ["rates", "offered", "rest", "wakes", "waiting", "backlog", "pauses", "size", "indexing"]
 TABLES += ["files", "memory", "delivery", "stdio", "catalog", "spans", "pages", "terminal"]
-TABLES += ["wide", "shapes"]
+TABLES += ["wide", "shapes", "quiet"]
 ON_REQUEST = ["long"]
 
 
@@ -120,7 +122,7 @@ def main() -> None:
     if "indexing" in options.tables:
         print_table(coordination.indexing([alone, cluster], plan))
     if "files" in options.tables:
-        print_table(coordination.files([alone, cluster], plan))
+        print_table(files.table([alone, cluster], plan))
     if "delivery" in options.tables:
         print_table(delivery.delivery([alone, cluster], plan))
     if "catalog" in options.tables:
@@ -133,6 +135,8 @@ def main() -> None:
         print_table(wide.table(alone.program, plan))
     if "shapes" in options.tables:
         print_table(shapes.table(alone.program, plan))
+    if "quiet" in options.tables:
+        print_table(quiet.table(alone.program, plan))
     if "long" in options.tables:
         print_table(long.table(alone, options.rows, options.minutes, plan))
 

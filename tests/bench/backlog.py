@@ -10,10 +10,10 @@ from pathlib import Path
 from statistics import median
 
 import web
-from coordination import HEADERS, MIB, Agent, Arguments
-from hubbub import Hubbub
+from agent import Agent, Arguments
+from hubbub import HEADERS, Hubbub
 from load import random_bodies
-from measures import MANY, Plan, Row
+from measures import MANY, MIB, Plan, Row
 from system import BenchError
 
 ROWS = 300_000

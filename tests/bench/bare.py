@@ -8,7 +8,9 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
-BODY_BYTES, WAKES = 300, 500
+from load import BODY_BYTES
+
+WAKES = 500
 
 
 def relay(listener: socket.socket, scratch: Path) -> None:

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from statistics import median
 
 import web
-from hubbub import TOKEN, Hubbub
+from hubbub import HEADERS, Hubbub
 from load import drive
 from measures import MANY, Plan, Row
 from system import BenchError
 
 ITEMS, ITEM_BYTES = 1000, 1000
-AUTHORIZATION = f"Bearer {TOKEN}"
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ DIGESTS = [
 
 class CallWire(web.HttpWire):
     def __init__(self, port: int, call: Call) -> None:
-        headers = {"MCP-Protocol-Version": web.MCP_VERSION, "Authorization": AUTHORIZATION}
+        headers = {"MCP-Protocol-Version": web.MCP_VERSION, **HEADERS}
         super().__init__(port, "/mcp?project=default&agent=reader", headers)
         message = f'{{"jsonrpc":"2.0","id":1,"method":"{call.method}","params":{call.params}}}'
         self._request, self._proof = self.post(message.encode()), call.proof
@@ -64,15 +63,16 @@ class CallWire(web.HttpWire):
 
 
 def fill(system: Hubbub) -> None:
-    def call(tool: str, **arguments: object) -> None:
-        web.call(system.ports[0], f"/api/tools/{tool}", arguments, Authorization=AUTHORIZATION)
-
-    call("join", agent="reader")
-    call("project_seed", content="Role: A benchmark\nRemote: git@git.example:team/bench.git")
+    system.call_at("join", 0, agent="reader")
+    system.call_at(
+        "project_seed", 0, content="Role: A benchmark\nRemote: git@git.example:team/bench.git"
+    )
     for number in range(ITEMS):
         front = f"---\ndescription: {'When and how to follow this process. ' * 4}\n---\n"
         content = (front + "One step of the process.\n" * ITEM_BYTES)[:ITEM_BYTES]
-        call("system_publish", name=f"processes/p{number}", content=content, provenance="bench")
+        system.call_at(
+            "system_publish", 0, name=f"processes/p{number}", content=content, provenance="bench"
+        )
 
 
 def cost_us(system: Hubbub, call: Call, in_flight: int, seconds: float) -> float:

@@ -7,7 +7,7 @@ from hubbub import Hubbub
 from system import System
 
 WIDTH, LINE, BAR_HEIGHT = 720, 26, 18
-BARS_LEFT, LONGEST_BAR = 220, 430
+BARS_LEFT, LONGEST_BAR = 235, 415
 # Middle tones, which show on light and on dark pages.
 INK, OURS, THEIRS = "#737d89", "#2f81f7", "#8b949e"
 

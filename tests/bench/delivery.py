@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
-from statistics import median, quantiles
+from statistics import median
 from typing import IO, Any
 
 import psutil
 
-from hubbub import TOKEN, Hubbub
+from hubbub import HEADERS, Hubbub
+from load import percentile
 from measures import Plan, Row
 from system import BenchError
 
@@ -55,7 +56,7 @@ def push_ms(system: Hubbub, env: Mapping[str, str]) -> list[float]:
     pipes = [system.folder / name for name in ("to-harness", "from-harness")]
     for pipe in pipes:
         os.mkfifo(pipe)
-    headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+    headers = {**HEADERS, "Content-Type": "application/json"}
     taken = []
     with ExitStack() as stack:
         stack.enter_context(started(system, env, "bridge", "opencode"))
@@ -123,16 +124,11 @@ def delivery(systems: list[Hubbub], plan: Plan) -> Iterator[Row]:
     )
     for system in systems:
         with system.running(plan.scratch):
-            env = {
-                "PATH": f"{system.folder}{os.pathsep}{os.environ['PATH']}",
-                "HOME": str(system.folder),
-                "HUBBUB_URL": f"http://127.0.0.1:{system.ports[0]}",
-                "HUBBUB_TOKEN": TOKEN,
-            }
+            env = system.client_variables()
             add = [str(system.program), "mcp", "add", "claude"]
             subprocess.run(add, env=env, check=True, capture_output=True)
             pushes = push_ms(system, env)
             hooks, resident_mib = hook_ms_and_resident_mib(system, env)
             starts = [start_ms(system, env) for _ in range(RUNS)]
-        times = median(pushes), quantiles(pushes, n=100)[-1], median(hooks), median(starts)
+        times = median(pushes), percentile(pushes, 0.99), median(hooks), median(starts)
         yield system.label, *(f"{ms:.2f}" for ms in times), f"{resident_mib:.1f}"

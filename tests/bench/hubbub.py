@@ -1,5 +1,6 @@
 """hubbub with its defaults, except that the limit on an agent's send rate is lifted."""
 
+import os
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from load import Wire
 from system import BenchError, System
 
 TOKEN = secrets.token_hex(16)
+HEADERS = {"Authorization": f"Bearer {TOKEN}"}
 CLUSTER_SECRET = secrets.token_hex(16)
 
 
@@ -26,17 +28,26 @@ class Hubbub(System):
             arguments += [f"--bootstrap-size={self.nodes}"]
         return arguments, {"HUBBUB_ADMIN_TOKEN": TOKEN, "HUBBUB_CLUSTER_SECRET": CLUSTER_SECRET}
 
+    def client_variables(self) -> dict[str, str]:
+        """For a command that calls the first node. It finds programs in the system's folder too."""
+        return {
+            "PATH": f"{self.folder}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(self.folder),
+            "HUBBUB_URL": f"http://127.0.0.1:{self.ports[0]}",
+            "HUBBUB_TOKEN": TOKEN,
+        }
+
     def prepare(self) -> bool:
-        return all(self._call("cluster_status", node)["healthy"] for node in range(self.nodes))
+        return all(self.call_at("cluster_status", node)["healthy"] for node in range(self.nodes))
 
     def wire(self, node: int, client: int) -> Wire:
         return self.sender("default", node, client)
 
     def sender(self, project: str, node: int, client: int) -> Wire:
         agent = f"sender-{client}"
-        self._call("join", node, project=project, agent=agent)
+        self.call_at("join", node, project=project, agent=agent)
         path = f"/mcp?project={project}&agent={agent}"
-        return web.McpWire(self.ports[node], path, {"Authorization": f"Bearer {TOKEN}"}, "send")
+        return web.McpWire(self.ports[node], path, HEADERS, "send")
 
     def stored(self) -> list[bytes]:
         return list(self.bodies("default"))
@@ -45,12 +56,12 @@ class Hubbub(System):
         page: dict[str, Any] = {"next_cursor": "0", "truncated": True}
         while page["truncated"]:
             query = {"since": page["next_cursor"], "limit": 1000, "max_bytes": 1 << 20}
-            page = self._call("check_messages", 0, project=project, **query)
+            page = self.call_at("check_messages", 0, project=project, **query)
             yield from (row["body"].encode() for row in page["messages"])
 
     def leader(self, project: str = "default") -> int:
         """The node that leads the project's shard."""
-        places = self._call("cluster_status", 0)["projects"]
+        places = self.call_at("cluster_status", 0)["projects"]
         return next(int(place["leader"]) for place in places if place["project"] == project)
 
     def followers(self, project: str = "default") -> list[int]:
@@ -62,6 +73,6 @@ class Hubbub(System):
         if not set(nodes) <= set(self.followers(project)):
             raise BenchError(f"{self.label}: a node that was measured as a follower now leads")
 
-    def _call(self, tool: str, node: int, **arguments: object) -> dict[str, Any]:
+    def call_at(self, tool: str, node: int, **arguments: object) -> dict[str, Any]:
         port, path = self.ports[node], f"/api/tools/{tool}"
-        return dict(web.call(port, path, arguments, Authorization=f"Bearer {TOKEN}"))
+        return dict(web.call(port, path, arguments, **HEADERS))

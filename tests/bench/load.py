@@ -67,8 +67,12 @@ class Run:
     generator_cpu_s: float
 
     def latency_ms(self, fraction: float) -> float:
-        """The latency that this fraction of the writes did not exceed."""
-        return 1000 * sorted(self.latencies_s)[math.ceil(fraction * len(self.latencies_s)) - 1]
+        return 1000 * percentile(self.latencies_s, fraction)
+
+
+def percentile(values: Sequence[float], fraction: float) -> float:
+    """The value that this fraction of them does not exceed."""
+    return sorted(values)[math.ceil(fraction * len(values)) - 1]
 
 
 def random_bodies() -> Iterator[bytes]:
@@ -87,7 +91,7 @@ def exchanges(
     """Yields each write's wire, body, reply and latency, until the time or the bodies run out.
 
     Up to `in_flight` writes are under way, on the wires in turn. With a pace, latency runs from
-    when a write fell due, so it includes any wait for a free wire. Closes the wires.
+    when a write fell due, so it includes any wait for a free wire.
     """
     idle, sent, sending = deque(wires), 0, True
     pending: dict[Wire, tuple[bytes, float, bytes]] = {}
@@ -131,8 +135,6 @@ def exchanges(
                     idle.append(wire)
                 else:
                     pending[wire] = body, due, reply
-    for wire in wires:
-        wire.socket.close()
 
 
 def drive(

@@ -11,10 +11,10 @@ from statistics import median
 
 import footprint
 import web
-from coordination import HEADERS, MIB, RANDOM, REPEATS, Agent, has_indexed, new_project, prose
-from hubbub import Hubbub
+from agent import RANDOM, Agent, has_indexed, new_project, prose
+from hubbub import HEADERS, Hubbub
 from load import BODY_BYTES, Pace, exchanges
-from measures import MANY, Plan, Row
+from measures import MANY, MIB, REPEATS, Plan, Row
 from system import BenchError
 
 PROJECT = "long"
@@ -170,8 +170,8 @@ def disk(system: Hubbub, sent: Tally) -> Iterator[Row]:
         yield figure(f"Disk: {part}", f"{size / MIB:,.0f} MiB, {times:.2f} times the payload")
 
 
-def restart(system: Hubbub, stop: signal.Signals) -> Iterator[Row]:
-    port, query = system.ports[0], {"project": PROJECT, "last": 1}
+def restart(system: Hubbub, stop: signal.Signals, project: str) -> Iterator[Row]:
+    port, query = system.ports[0], {"project": project, "last": 1}
 
     def is_ready() -> bool:
         with web.fetch(port, "/readyz", None, {}) as reply:
@@ -207,7 +207,7 @@ def table(system: Hubbub, rows: int, minutes: float, plan: Plan) -> Iterator[Row
         yield from echoed(costs(system, bodies, sent, plan))
         # The kill is first, since a clean stop would leave it nothing to recover from.
         for stop in (signal.SIGKILL, signal.SIGTERM):
-            yield from echoed(restart(system, stop))
+            yield from echoed(restart(system, stop, PROJECT))
         # Last, so that it warms no cache for the reads, and covers the restarts.
         audit(system, sent)
         yield figure("Rows read back", f"{sent.rows:,}")

@@ -16,7 +16,9 @@ from system import System
 
 Row = Sequence[str]
 
+MIB = 1 << 20
 MANY = 64
+REPEATS = 300
 WARM_UP_S = 1
 SETTLE_S, IDLE_S = 5, 10
 STOPS, BEFORE_STOP_S, AFTER_STOP_S = 5, 0.5, 2.5
@@ -65,8 +67,9 @@ def rates(systems: Sequence[System], plan: Plan, chart_file: Path | None = None)
     samples: defaultdict[tuple[System, int], list[Sample]] = defaultdict(list)
     for system in turns(systems, plan):
         with system.running(plan.scratch):
-            system.load(MANY, WARM_UP_S)
-            for in_flight in (MANY, 1):
+            # The light load goes first, so that it meets no work that a flood has put off.
+            for in_flight in (1, MANY):
+                system.load(in_flight, WARM_UP_S)
                 samples[system, in_flight].append(Sample.take(system, in_flight, plan.seconds))
 
     rate = {key: median(sample.rate for sample in taken) for key, taken in samples.items()}

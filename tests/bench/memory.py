@@ -7,9 +7,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
 from hubbub import Hubbub
+from load import percentile
 from measures import SETTLE_S, Plan, Row
 from system import BenchError
 
@@ -31,11 +32,11 @@ class WithModel(Hubbub):
         return [*arguments, f"--model-cache={self._cache}"], {**variables, **network}
 
     def remember(self, text: str) -> None:
-        if self._call("remember", 0, text=text).get("existing"):
+        if self.call_at("remember", 0, text=text).get("existing"):
             raise BenchError("two entries were alike")
 
     def is_hybrid(self, question: str) -> bool:
-        return bool(self._call("recall_project_memory", 0, query=question)["mode"] == "hybrid")
+        return bool(self.call_at("recall_project_memory", 0, query=question)["mode"] == "hybrid")
 
     def recall(self, question: str) -> None:
         if not self.is_hybrid(question):
@@ -68,7 +69,7 @@ def timed_ms(call: Callable[[str], None], arguments: Sequence[str]) -> list[str]
         began = time.perf_counter()
         call(argument)
         taken.append(1000 * (time.perf_counter() - began))
-    return [f"{median(taken):.1f}", f"{quantiles(taken, n=100, method='inclusive')[-1]:.1f}"]
+    return [f"{median(taken):.1f}", f"{percentile(taken, 0.99):.1f}"]
 
 
 def table(program: Path, sizes: Sequence[int], plan: Plan) -> Iterator[Row]:

@@ -49,7 +49,7 @@ def table(systems: Sequence[System], plan: Plan) -> Iterator[Row]:
     samples: defaultdict[tuple[System, int], list[Sample]] = defaultdict(list)
     for system in turns(systems, plan):
         with system.running(plan.scratch):
-            system.load(MANY, WARM_UP_S)
+            Sample.take(system, RATES[0], WARM_UP_S)
             for rate in RATES:
                 samples[system, rate].append(Sample.take(system, rate, plan.seconds))
 

@@ -11,8 +11,9 @@ from pathlib import Path
 from statistics import median
 
 import coordination
-from hubbub import TOKEN, Hubbub
-from measures import SETTLE_S, Plan, Row
+from agent import Agent, new_project
+from hubbub import HEADERS, TOKEN, Hubbub
+from measures import MIB, SETTLE_S, Plan, Row
 from system import BenchError
 
 PROJECT, PAGE_ROWS, REPEATS = "large", 50, 200
@@ -24,9 +25,7 @@ def served_ms(system: Hubbub, path: str, row_mark: bytes, body: str | None = Non
     with closing(HTTPConnection("127.0.0.1", system.ports[0])) as node:
         for _ in range(REPEATS):
             began = time.perf_counter()
-            node.request(
-                "POST" if body else "GET", path, body and body.encode(), coordination.HEADERS
-            )
+            node.request("POST" if body else "GET", path, body and body.encode(), HEADERS)
             page = node.getresponse().read()
             taken.append(1000 * (time.perf_counter() - began))
             if page.count(row_mark) != PAGE_ROWS:
@@ -42,10 +41,9 @@ def timed(name: str, samples_ms: list[float], target_ms: int | None = None) -> R
 def table(system: Hubbub, node: Path, plan: Plan) -> Iterator[Row]:
     yield f"With {coordination.ROWS:,} rows", "Median", "Worst", "Target"
     with system.running(plan.scratch):
-        coordination.new_project(system, PROJECT)
+        new_project(system, PROJECT)
         coordination.fill(system, PROJECT)
-        while not coordination.has_indexed(coordination.Agent(system, PROJECT)):
-            pass
+        coordination.await_index(system, Agent(system, PROJECT))
         time.sleep(SETTLE_S)
         log, read_log = f"/log?project={PROJECT}", f"/api/tools/read_log?project={PROJECT}"
         yield timed("`/log` served", served_ms(system, log, b"<tr id="), 20)
@@ -67,7 +65,7 @@ def table(system: Hubbub, node: Path, plan: Plan) -> Iterator[Row]:
     under = f"At {min(part['rows_per_s'] for part in floods):,.0f} rows a second"
     yield timed(f"{under}: a key on screen", [ms for part in floods for ms in part["key_ms"]])
     yield timed(f"{under}: the last row on screen", [part["behind_ms"] for part in floods])
-    heaps = ", ".join(f"{part['heap_bytes'] / coordination.MIB:.1f}" for part in floods)
+    heaps = ", ".join(f"{part['heap_bytes'] / MIB:.1f}" for part in floods)
     yield f"{under}: heap every 15 s", f"{heaps} MiB", "", "flat"
     nodes = ", ".join(str(part["nodes"]) for part in floods)
     yield f"{under}: DOM nodes every 15 s", nodes, "", "flat"

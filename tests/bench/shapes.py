@@ -11,10 +11,10 @@ from pathlib import Path
 from statistics import median
 
 import delay
-from coordination import MIB, Agent, Arguments
+from agent import Agent, Arguments
 from hubbub import Hubbub
 from load import BODY_BYTES, Wire
-from measures import MANY, WARM_UP_S, Plan, Row
+from measures import MANY, MIB, WARM_UP_S, Plan, Row
 from system import BenchError, free_ports
 from wakes import wakes_ms
 
@@ -32,7 +32,7 @@ class Shape(Hubbub):
     def furnish(self) -> None:
         self._numbers = itertools.count()
         for agent in ("sender", "reader"):
-            self._call("join", 0, project="default", agent=agent)
+            self.call_at("join", 0, project="default", agent=agent)
 
     def send(self, body: str, number: int) -> Arguments:
         """The arguments of a send. Number 0 reaches the reader."""
@@ -41,13 +41,13 @@ class Shape(Hubbub):
     def next_send(self, body: str) -> Arguments:
         return self.send(body, next(self._numbers))
 
-    def wire(self, node: int, client: int, project: str = "default") -> Wire:
-        return Caller(self, "sender", node, project)
+    def wire(self, node: int, client: int) -> Wire:
+        return Caller(self, "sender", node)
 
 
 class Caller(Agent):
-    def __init__(self, shape: Shape, name: str, node: int, project: str = "default") -> None:
-        super().__init__(shape, project, name, node)
+    def __init__(self, shape: Shape, name: str, node: int) -> None:
+        super().__init__(shape, "default", name, node)
         self._shape = shape
 
     def request(self, body: bytes) -> bytes:
@@ -85,7 +85,7 @@ class Direct(Shape):
     def furnish(self) -> None:
         super().furnish()
         for agent in self.addressees:
-            self._call("join", 0, project="default", agent=agent)
+            self.call_at("join", 0, project="default", agent=agent)
 
     def send(self, body: str, number: int) -> Arguments:
         return {"body": body, "audience": [self.addressees[number % MANY]]}
@@ -98,8 +98,8 @@ class ManyProjects(Shape):
     def furnish(self) -> None:
         super().furnish()
         for project in self.projects[1:]:
-            self._call("project_create", 0, slug=project)
-            self._call("join", 0, project=project, agent="sender")
+            self.call_at("project_create", 0, slug=project)
+            self.call_at("join", 0, project=project, agent="sender")
 
     def send(self, body: str, number: int) -> Arguments:
         return {"body": body, "project": self.projects[number % PROJECTS]}
@@ -114,7 +114,7 @@ class ManyRooms(Shape):
 
     def furnish(self) -> None:
         super().furnish()
-        self._call("join", 0, project="default", agent="reader", rooms=self.rooms)
+        self.call_at("join", 0, project="default", agent="reader", rooms=self.rooms)
 
     def send(self, body: str, number: int) -> Arguments:
         return {"body": body, "room": self.rooms[number % ROOMS]}
@@ -150,8 +150,9 @@ def measure(shape: Shape, plan: Plan) -> tuple[float, float, float, int]:
         with sender.socket, reader.socket:
             wake_ms = median(itertools.islice(wakes_ms(sender, reader, 0), WAKES))
         shape.check_followers(others)
+        one = shape.load(1, plan.seconds)
         shape.load(MANY, WARM_UP_S)
-        many, one = (shape.load(in_flight, plan.seconds) for in_flight in (MANY, 1))
+        many = shape.load(MANY, plan.seconds)
         if min(one.latencies_s) < shape.least_write_s:
             raise BenchError(f"{shape.title}: a write went around the delay")
     rate, refused = len(many.acknowledged) / many.elapsed_s, len(many.refusals + one.refusals)

@@ -3,20 +3,23 @@
 import sys
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import permutations
 from pathlib import Path
-from statistics import median
+from statistics import mean, stdev
 
 from hubbub import Hubbub
-from measures import MANY, WARM_UP_S, Plan, Row, Sample
+from measures import MANY, WARM_UP_S, Plan, Row
 from system import BenchError
 
 SHARES = {"none": None, "1%": 0.01, "all": 1.0}
 # A batch that is not full leaves after 5 s.
 LAST_BATCH_S = 5.5
+# The machine's speed drifts from second to second, so the turns are shorter than that.
+TURN_S = 0.1
 
 
 class Receiver(ThreadingHTTPServer):
@@ -49,6 +52,9 @@ def receiving() -> Iterator[Receiver]:
 
 
 class Traced(Hubbub):
+    # An indexer would work through the others' turns. Without it, spans are a larger share.
+    options = ("--index-on-demand",)
+
     def __init__(self, program: Path, nodes: int, share: float | None, port: int) -> None:
         super().__init__(program, nodes)
         self.variables = {
@@ -62,43 +68,62 @@ class Traced(Hubbub):
         return arguments, {**variables, **self.variables}
 
 
-def measure(program: Path, nodes: int, share: float | None, plan: Plan) -> tuple[Sample, float]:
-    """A sample, and the spans that arrived for each write of the whole run."""
-    with receiving() as receiver:
-        system = Traced(program, nodes, share, receiver.server_port)
-        with system.running(plan.scratch):
-            system.load(MANY, WARM_UP_S)
-            sample = Sample.take(system, MANY, plan.seconds)
-            writes = len(system.stored())
-            if share is not None:
-                time.sleep(LAST_BATCH_S)
-                system.wait_until(lambda: any(receiver.batches))
-        return sample, sum(receiver.batches) / writes
+@dataclass
+class Tally:
+    rates: list[float] = field(default_factory=list)
+    writes: int = 0
+    cpu_s: float = 0
+    spans: int = 0
+
+
+def take_turns(program: Path, nodes: int, plan: Plan, tallies: Mapping[str, Tally]) -> None:
+    """Starts one system for each share, and loads them in turn, in every order equally often."""
+    with ExitStack() as stack:
+        receivers = {name: stack.enter_context(receiving()) for name in SHARES}
+        systems = {
+            name: stack.enter_context(
+                Traced(program, nodes, share, receivers[name].server_port).running(plan.scratch)
+            )
+            for name, share in SHARES.items()
+        }
+        for name, system in systems.items():
+            tallies[name].cpu_s -= system.cpu_s()
+            tallies[name].writes += len(system.load(MANY, WARM_UP_S).acknowledged)
+        wires = {name: system.wires(MANY) for name, system in systems.items()}
+        orders = list(permutations(SHARES))
+        for order in orders * max(1, round(plan.seconds / TURN_S / len(orders))):
+            for name in order:
+                run = systems[name].load_on(wires[name], MANY, TURN_S)
+                if run.refusals:
+                    raise BenchError(f"writes were refused with {name} of the sends traced")
+                tallies[name].rates.append(len(run.acknowledged) / run.elapsed_s)
+                tallies[name].writes += len(run.acknowledged)
+        time.sleep(LAST_BATCH_S)
+        for name, system in systems.items():
+            if SHARES[name] and not any(receivers[name].batches):
+                raise BenchError(f"no span arrived with {name} of the sends traced")
+            tallies[name].cpu_s += system.cpu_s()
+            tallies[name].spans += sum(receivers[name].batches)
 
 
 def table(program: Path, plan: Plan) -> Iterator[Row]:
-    """Each cost is against the run without export of the same round."""
-    taken: defaultdict[tuple[int, str], list[tuple[Sample, float]]] = defaultdict(list)
-    for round_number in range(1, plan.rounds + 1):
-        for nodes in (1, 3):
-            print(f"round {round_number} of {plan.rounds}: spans, {nodes} nodes", file=sys.stderr)
-            for name, share in SHARES.items():
-                taken[nodes, name].append(measure(program, nodes, share, plan))
-
     yield (
-        *("Nodes", "Sends traced", "Writes/s", "Cost, % of the rate", "Range of the cost"),
+        *("Nodes", "Sends traced", "Turns", "Writes/s", "Cost, % of the rate", "95% interval"),
         *("Server CPU, µs a write", "Spans received a write"),
     )
-    for (nodes, name), runs in taken.items():
-        samples = [sample for sample, _ in runs]
-        if any(sample.refused for sample in samples):
-            raise BenchError(f"writes were refused with {name} of the sends traced")
-        pairs = zip(samples, taken[nodes, "none"], strict=True)
-        costs = [100 * (1 - sample.rate / plain.rate) for sample, (plain, _) in pairs]
-        cost = f"{median(costs):.1f}", f"{min(costs):.1f} to {max(costs):.1f}"
-        yield (
-            *(str(nodes), name, f"{median(sample.rate for sample in samples):,.0f}"),
-            *(("", "") if name == "none" else cost),
-            f"{median(sample.server_us_per_write for sample in samples):,.1f}",
-            f"{median(spans for _, spans in runs):.3f}",
-        )
+    for nodes in (1, 3):
+        tallies = {name: Tally() for name in SHARES}
+        for round_number in range(1, plan.rounds + 1):
+            print(f"round {round_number} of {plan.rounds}: spans, {nodes} nodes", file=sys.stderr)
+            take_turns(program, nodes, plan, tallies)
+        plain = tallies["none"].rates
+        for name, tally in tallies.items():
+            pairs = zip(tally.rates, plain, strict=True)
+            costs = [100 * (untraced - rate) / mean(plain) for rate, untraced in pairs]
+            cost = f"{mean(costs):.1f}", f"± {2 * stdev(costs) / len(costs) ** 0.5:.1f}"
+            yield (
+                *(str(nodes), name, str(len(costs)), f"{mean(tally.rates):,.0f}"),
+                *(("", "") if name == "none" else cost),
+                f"{tally.cpu_s * 1e6 / tally.writes:,.1f}",
+                f"{tally.spans / tally.writes:.3f}",
+            )

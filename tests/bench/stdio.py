@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from statistics import median
 
-from coordination import Agent, tool_call
+from agent import Agent, tool_call
 from delivery import started
-from hubbub import TOKEN, Hubbub
+from hubbub import Hubbub
 from load import random_bodies
 from measures import Plan, Row
 from system import BenchError
@@ -46,17 +46,17 @@ def call_ms(system: Hubbub, caller: Agent | Front, tool: str) -> float:
 
 def table(system: Hubbub, plan: Plan) -> Iterator[Row]:
     yield "Call", "At the node, median ms", "Through stdio, median ms", "Added ms"
-    with system.running(plan.scratch):
-        url = f"http://127.0.0.1:{system.ports[0]}"
-        env = {"HOME": str(system.folder), "HUBBUB_URL": url, "HUBBUB_TOKEN": TOKEN}
-        with started(system, env, "stdio") as process:
-            callers = Agent(system, "default"), Front(process)
-            for caller in callers:
-                caller.call("join")
-            for tool in ("send", "list_rooms"):
-                pairs = [
-                    [call_ms(system, caller, tool) for caller in callers]
-                    for _ in range(WARM_UP_CALLS + CALLS)
-                ]
-                straight, through = map(median, zip(*pairs[WARM_UP_CALLS:], strict=True))
-                yield f"`{tool}`", *(f"{ms:.3f}" for ms in (straight, through, through - straight))
+    with (
+        system.running(plan.scratch),
+        started(system, system.client_variables(), "stdio") as process,
+    ):
+        callers = Agent(system, "default"), Front(process)
+        for caller in callers:
+            caller.call("join")
+        for tool in ("send", "list_rooms"):
+            pairs = [
+                [call_ms(system, caller, tool) for caller in callers]
+                for _ in range(WARM_UP_CALLS + CALLS)
+            ]
+            straight, through = map(median, zip(*pairs[WARM_UP_CALLS:], strict=True))
+            yield f"`{tool}`", *(f"{ms:.3f}" for ms in (straight, through, through - straight))

@@ -105,10 +105,22 @@ class System(ABC):
         bodies: Iterator[bytes] | None = None,
         pace: Pace | None = None,
     ) -> Run:
-        """Writes through the given nodes, or all of them, in equal shares."""
+        return self.load_on(self.wires(in_flight, through), in_flight, seconds, bodies, pace)
+
+    def wires(self, count: int, through: Sequence[int] = ()) -> list[Wire]:
+        """To the given nodes, or all of them, in equal shares. Each node gets at least one."""
         nodes = through or range(self.nodes)
-        clients = range(max(in_flight, len(nodes)))
-        wires = [self.wire(nodes[client % len(nodes)], client) for client in clients]
+        clients = range(max(count, len(nodes)))
+        return [self.wire(nodes[client % len(nodes)], client) for client in clients]
+
+    def load_on(
+        self,
+        wires: Sequence[Wire],
+        in_flight: int,
+        seconds: float,
+        bodies: Iterator[bytes] | None = None,
+        pace: Pace | None = None,
+    ) -> Run:
         run = drive(wires, in_flight, seconds, bodies, pace)
         self.expect(run.acknowledged)
         if not run.acknowledged:

@@ -9,12 +9,12 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from statistics import median, quantiles
+from statistics import median
 
 import psutil
 
-from hubbub import TOKEN, Hubbub
-from load import BODY_BYTES, PATIENCE_S
+from hubbub import Hubbub
+from load import BODY_BYTES, PATIENCE_S, percentile
 from measures import Plan, Row
 from system import BenchError
 
@@ -53,8 +53,7 @@ class Dashboard:
 def dashboard(system: Hubbub) -> Iterator[Dashboard]:
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (LINES, COLUMNS))
-    url = f"127.0.0.1:{system.ports[0]}"
-    variables = {"HOME": str(system.folder), "HUBBUB_URL": url, "HUBBUB_TOKEN": TOKEN}
+    variables = system.client_variables()
     command = [str(system.program), "dashboard", "--project=default"]
     with subprocess.Popen(
         command, env=variables, stdin=theirs, stdout=theirs, start_new_session=True
@@ -73,6 +72,7 @@ class Flood:
     def __init__(self, system: Hubbub) -> None:
         self.wires = [system.wire(0, client) for client in range(SENDERS)]
         self.mark = FIRST_MARK
+        self.first_sent: dict[int, float] = {}
 
     def run(self, seconds: float) -> float:
         """Returns the rate that it reached."""
@@ -80,12 +80,11 @@ class Flood:
         while (elapsed_s := time.perf_counter() - began) < seconds:
             time.sleep(max(0, sent / RATE - elapsed_s))
             for wire in self.wires:
-                body = chr(self.mark) + os.urandom(BODY_BYTES // 2).hex()
+                self.first_sent.setdefault(mark := self.mark, time.perf_counter())
+                body = chr(mark) + os.urandom(BODY_BYTES // 2).hex()
                 wire.socket.sendall(wire.request(body.encode()))
             for wire in self.wires:
-                reply = b""
-                while not wire.is_whole(reply) and (part := wire.socket.recv(1 << 16)):
-                    reply += part
+                reply = wire.receive()
                 if not wire.acknowledges(reply):
                     raise BenchError(f"a send was refused: {reply[:500]!r}")
             sent += SENDERS
@@ -93,7 +92,7 @@ class Flood:
 
 
 def spread(times_ms: list[float]) -> str:
-    return f"{median(times_ms):.0f}, {quantiles(times_ms, n=20, method='inclusive')[-1]:.0f}"
+    return f"{median(times_ms):.0f}, {percentile(times_ms, 0.95):.0f}"
 
 
 def table(system: Hubbub, plan: Plan) -> Iterator[Row]:
@@ -105,14 +104,14 @@ def table(system: Hubbub, plan: Plan) -> Iterator[Row]:
             rate, rows_ms, keys_ms = pool.submit(flood.run, plan.seconds * 2), [], []
             while not rate.done():
                 flood.mark += 1
-                began = time.perf_counter()
                 while not (rate.done() or shown.read_until(chr(flood.mark), REST_S)):
                     pass
-                rows_ms.append((time.perf_counter() - began) * 1000)
+                # The last mark may come too late for any row to bear it.
+                if not rate.done():
+                    rows_ms.append((time.perf_counter() - flood.first_sent[flood.mark]) * 1000)
                 os.write(shown.terminal, b"?")
                 keys_ms.append(shown.ms_until(HELP_SIGN))
                 os.write(shown.terminal, b"q")
                 shown.rest()
-            # The last mark may have come too late for any row to bear it.
-            figures = spread(rows_ms[:-1]), spread(keys_ms), f"{shown.resident_mib():.1f}"
+            figures = spread(rows_ms), spread(keys_ms), f"{shown.resident_mib():.1f}"
             yield str(stretch), f"{rate.result():,.0f}", *figures

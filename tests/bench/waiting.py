@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from statistics import median
 
-from coordination import MIB, Agent, Arguments, new_project, prose
+from agent import Agent, Arguments, new_project, prose
 from hubbub import Hubbub
 from load import PATIENCE_S
-from measures import Plan, Row
+from measures import MIB, Plan, Row
 from system import BenchError
 
 PROJECT = "waiting"

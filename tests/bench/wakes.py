@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from statistics import median, quantiles
+from statistics import median
 
 import bare
-from coordination import Agent, new_project, prose
+from agent import Agent, new_project, prose
 from hubbub import Hubbub
+from load import percentile
 from measures import Plan, Row
 from system import BenchError
 
@@ -44,6 +45,6 @@ def table(systems: Sequence[Hubbub], plan: Plan) -> Iterator[Row]:
                     times = list(wakes_ms(sender, reader, rest_s))
                     system.check_followers(followers, "wakes")
                     floor = bare.wake_ms(plan.scratch, rest_s)
-                    rounds.append((median(times), quantiles(times, n=100)[-1], floor))
+                    rounds.append((median(times), percentile(times, 0.99), floor))
                 figures = (f"{median(ms):.2f}" for ms in zip(*rounds, strict=True))
                 yield system.label, f"{1000 * rest_s:.0f}", *figures

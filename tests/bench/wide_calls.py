@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from coordination import WORDS, Arguments, prose
+from agent import WORDS, Arguments, prose
 from shapes import LARGE_BODY_BYTES
 from wide_node import SKILL, Node, document
 from wide_ways import PROJECT

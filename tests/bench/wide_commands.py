@@ -5,7 +5,7 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from coordination import WORDS, prose
+from agent import WORDS, prose
 from load import PATIENCE_S
 from system import BenchError
 from wide_calls import PROJECT_FILE

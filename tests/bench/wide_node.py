@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -10,9 +9,9 @@ from pathlib import Path
 from typing import Self
 
 import delivery
-from coordination import MIB, Agent, Arguments, has_indexed, prose
+from agent import Agent, Arguments, has_indexed, prose
 from hubbub import TOKEN, Hubbub
-from measures import MANY
+from measures import MANY, MIB
 from shapes import LARGE_BODY_BYTES
 from wide_ways import PROJECT, Link, Mcp, Rest, Stdio, Way
 
@@ -55,10 +54,7 @@ class Node(Hubbub):
         with self.running(scratch), closing(Link(self.ports[0])) as self.link:
             self._fill()
             self.variables = {
-                "PATH": os.environ["PATH"],
-                "HOME": str(self.folder),
-                "HUBBUB_URL": f"http://127.0.0.1:{self.ports[0]}",
-                "HUBBUB_TOKEN": TOKEN,
+                **self.client_variables(),
                 "HUBBUB_PROJECT": PROJECT,
             }
             for_stdio = {**self.variables, "HUBBUB_AGENT": Stdio.agent, "HUBBUB_TOOLS": "all"}

@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 
 import delivery
 import web
-from coordination import Arguments
+from agent import Arguments
 from hubbub import TOKEN
 from load import PATIENCE_S
 from system import BenchError
