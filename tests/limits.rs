@@ -74,6 +74,19 @@ fn a_call_past_a_limit_is_refused_by_name() {
 }
 
 #[test]
+fn a_node_with_lower_page_limits_gives_shorter_pages_to_the_usual_calls() {
+    let node = Node::new().args(&["--page-rows-max", "2", "--page-bytes-max", "20000"]).started();
+    let kim = node.agent("kim", "lead");
+    for body in ["a", "b", "c"] {
+        kim.say(body);
+    }
+    let page = kim.ok("check_messages", json!({"limit": 1000, "max_bytes": 1 << 20}));
+    assert_eq!(column(&page["messages"], "body"), ["a", "b"]);
+    assert_eq!(page["truncated"], true);
+    kim.fails("check_messages", json!({"limit": 1001}), "too_large");
+}
+
+#[test]
 fn a_long_wait_is_lowered() {
     let node = Node::new().env("HUBBUB_WAIT_MS_MAX", "100").started();
     let kim = node.agent("kim", "lead");

@@ -240,8 +240,8 @@ fn a_collector_that_hangs_costs_spans_and_holds_up_neither_sends_nor_a_stop() {
                 for _ in 0..40 {
                     node.admin().say("three spans");
                 }
-                let metric = "otel_sdk_processor_span_processed_total";
-                let dropped = node.admin().scrape().sum(metric, &["error_type=queue_full"]);
+                let metric = "hubbub_exported_spans_total";
+                let dropped = node.admin().scrape().sum(metric, &["outcome=dropped"]);
                 assert!(dropped >= 100.0, "it holds more than a queue and a batch: {dropped}");
                 assert!(node.stop().success());
             });

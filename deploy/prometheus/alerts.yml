@@ -109,11 +109,7 @@ groups:
           summary: "An actor failed on {{ $labels.instance }}."
 
       - alert: HubbubSpansLost
-        expr: |
-          sum by (job, namespace) (
-            rate(hubbub_exported_spans_total{outcome="failed"}[5m])
-              or rate(otel_sdk_processor_span_processed_total{error_type="queue_full"}[5m])
-          ) > 0
+        expr: sum by (job, namespace) (rate(hubbub_exported_spans_total{outcome!="ok"}[5m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -186,8 +186,8 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'hubbub_exported_spans_total{outcome="failed"}', values: 0x40}
-      - {series: 'otel_sdk_processor_span_processed_total', values: 0+100x40}
-      - {series: 'otel_sdk_processor_span_processed_total{error_type="queue_full"}', values: 0x20 5+5x19}
+      - {series: 'hubbub_exported_spans_total{outcome="ok"}', values: 0+100x40}
+      - {series: 'hubbub_exported_spans_total{outcome="dropped"}', values: 0x20 5+5x19}
     alert_rule_test:
       - {alertname: HubbubSpansLost, eval_time: 30m}
       - alertname: HubbubSpansLost

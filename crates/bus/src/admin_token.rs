@@ -71,8 +71,12 @@ async fn initialize(node: &Node, data_dir: &Path, given: Option<String>) -> io::
     if given.is_some_and(|given| !is_valid(&given)) {
         tracing::warn!("HUBBUB_ADMIN_TOKEN is not valid here: it counts only at the first start");
     }
+    let file = data_dir.join(ADMIN_TOKEN_FILE);
+    if tokio::fs::read_to_string(&file).await.is_ok_and(|kept| !is_valid(&kept)) {
+        tracing::warn!("the token in {} was revoked or reset, and no longer works", file.display());
+    }
     match shared().filter(|shared| is_valid(shared)) {
-        Some(shared) if !tokio::fs::try_exists(data_dir.join(ADMIN_TOKEN_FILE)).await? => {
+        Some(shared) if !tokio::fs::try_exists(file).await? => {
             write_secret(data_dir, &shared).await
         }
         _ => Ok(()),

@@ -15,7 +15,7 @@ use hubbub_store::blobs::BlobId;
 use hubbub_store::shard::{
     File, HistoryQuery, Paths, ProjectRef, SetupChange, Since, Terms, Voice,
 };
-use hubbub_store::{Envelope, IdempotencyKey, State, codec, control};
+use hubbub_store::{Envelope, IdempotencyKey, Shard, State, codec, control, shard};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -125,6 +125,11 @@ impl Once {
     }
 }
 
+/// The same for a shard's command that is safe to repeat, and so needs no [`Once`].
+pub fn seal_repeatable(command: shard::Command) -> bytes::Bytes {
+    Envelope { at: now(), request: None, key: None, command }.encode::<Shard>()
+}
+
 /// What differs between two sendings of one request.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Attempt {
@@ -183,7 +188,7 @@ impl Node {
     ) -> Result<T> {
         let wait_until = (!wait.is_zero()).then(|| Instant::now() + wait);
         let step = self.telemetry.forward(group, || !self.leads(group));
-        let trace = step.as_ref().map_or_else(hubbub_telemetry::current, |step| step.context());
+        let trace = step.as_ref().map(|step| step.context()).or_else(hubbub_telemetry::current);
         let was_sent = AtomicBool::new(false);
         let encode = || {
             let left = wait_until.map(|until| until - Instant::now()).unwrap_or_default();

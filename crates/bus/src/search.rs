@@ -47,6 +47,12 @@ impl SearchIndex {
         self.view.receiver_count() > 0
     }
 
+    pub async fn until_awaited(&self) {
+        while !self.is_awaited() {
+            self.wanted.notified().await;
+        }
+    }
+
     fn change(&self, change: impl FnOnce(&TextIndex) -> io::Result<()>) -> io::Result<()> {
         let mut slot = self.index.lock();
         // After a failure it stays closed, so that its next use checks the files.
@@ -57,29 +63,37 @@ impl SearchIndex {
         Ok(())
     }
 
-    /// Indexes some of a project's next rows. Unless a search waits for them, that takes only time
-    /// that sends have no use for. Blocks.
-    pub fn extend(&self, replica: Arc<Replica<Shard>>, project: ProjectId) -> io::Result<()> {
+    /// Indexes one batch of the next rows of `projects`, and returns those that it did not get to.
+    /// Unless a search waits, that takes only time that sends have no use for. Blocks.
+    pub fn extend(
+        &self,
+        replica: Arc<Replica<Shard>>,
+        mut projects: Vec<ProjectId>,
+    ) -> io::Result<Vec<ProjectId>> {
         self.change(|index| {
-            let rows = match replica.rows_to_index(
-                project,
-                index.view().through_seq(project),
-                BATCH_BYTES,
-            ) {
-                Err(ReadError::Failed(error)) => return Err(error),
-                // Rows that expire during the read are gone at the next.
-                rows => rows.unwrap_or_default(),
-            };
+            let (view, mut rows, mut bytes_left) = (index.view(), Vec::new(), BATCH_BYTES);
+            while bytes_left > 0
+                && let Some(project) = projects.pop()
+            {
+                let (next, bytes) =
+                    match replica.rows_to_index(project, view.through_seq(project), bytes_left) {
+                        Err(ReadError::Failed(error)) => return Err(error),
+                        // Rows that expire during the read are gone at the next.
+                        next => next.unwrap_or_default(),
+                    };
+                bytes_left = bytes_left.saturating_sub(bytes);
+                rows.extend(next.into_iter().map(|row| (project, row)));
+            }
             // A stop does not wait for this thread, and must be able to close the replica.
             drop(replica);
-            let add = || index.add(project, rows.iter().map(document));
+            let add = || index.add(rows.iter().map(|(project, row)| (*project, document(row))));
             match (rows.is_empty(), self.is_awaited()) {
                 (true, _) => Ok(()),
                 (false, true) => add(),
                 (false, false) => background::when_idle(add),
             }
         })?;
-        self.change(TextIndex::compact)
+        self.change(TextIndex::compact).map(|()| projects)
     }
 
     /// Blocks.

@@ -81,6 +81,19 @@ pub async fn saved() -> Result<Credentials> {
     })
 }
 
+/// Whether [`find`] gives agents a narrower token than the [`saved`] one.
+pub async fn gets_stand_in() -> bool {
+    matches!(off_thread(source).await, Ok(Source::Persons(_)))
+}
+
+/// As [`find`], but even a token that was given for agents loses a person's scopes.
+pub(crate) async fn find_narrowed() -> Result<Credentials> {
+    match off_thread(source).await? {
+        Source::Given(credentials) => stand_in_for(credentials).await,
+        _ => find().await,
+    }
+}
+
 /// The credentials, with the local node running if one was chosen. They follow a new login.
 pub async fn find() -> Result<Credentials> {
     static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
@@ -144,7 +157,7 @@ pub(crate) async fn current_handle(agent: &Client) -> Result<AgentRef> {
 }
 
 /// The same access without the person's own scopes. Its token is made once, and kept.
-pub(crate) async fn stand_in_for(person: Credentials) -> Result<Credentials> {
+async fn stand_in_for(person: Credentials) -> Result<Credentials> {
     let held = identity(&person, &Common::default()).await?.scopes;
     if !held.iter().any(is_persons) {
         return Ok(person);

@@ -4,6 +4,7 @@
 use std::fmt::{Display, Write};
 
 use hubbub_model::Row;
+use hubbub_model::catalog::is_active;
 use hubbub_model::ops::Page;
 
 /// Starts each line of hubbub's own.
@@ -49,10 +50,7 @@ fn line(row: &Row) -> String {
     let mut line = String::new();
     let mut is_in_word = false;
     for character in serde_json::to_string(row).unwrap_or_default().chars() {
-        let is_active = character.is_control()
-            || matches!(character, '<' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-            || (character == '@' && !is_in_word);
-        if is_active {
+        if is_active(character) || character == '<' || (character == '@' && !is_in_word) {
             let _ = write!(line, "\\u{:04x}", u32::from(character));
         } else {
             line.push(character);

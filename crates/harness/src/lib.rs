@@ -18,8 +18,10 @@ mod workplace;
 use std::path::Path;
 
 use hubbub_model::{Error, Result};
-pub use kind::Harness;
-pub use workplace::{Workplace, git};
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+
+pub use self::kind::Harness;
+pub use self::workplace::{Workplace, git};
 
 /// The name of hubbub's server in a harness, and so the prefix of its tools there.
 const SERVER_NAME: &str = "hubbub";
@@ -49,4 +51,15 @@ fn own_program() -> Result<std::path::PathBuf> {
 fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(7801);
     proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}
+
+type Lines<T> = FramedRead<T, AnyDelimiterCodec>;
+
+/// The messages that a harness writes, one a line.
+fn lines<T: tokio::io::AsyncRead>(stream: T) -> Lines<T> {
+    const LINE_BYTES_MAX: usize = 64 << 20;
+    FramedRead::new(
+        stream,
+        AnyDelimiterCodec::new_with_max_length(b"\n".into(), vec![], LINE_BYTES_MAX),
+    )
 }

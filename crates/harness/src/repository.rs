@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use hubbub_model::catalog::without_credentials;
 use hubbub_model::glob::is_absolute;
 use hubbub_model::suggest::quoted;
 use hubbub_model::{Error, Result};
-
-use hubbub_model::catalog::without_credentials;
 
 use crate::workplace::{Workplace, git};
 

@@ -5,7 +5,7 @@
 use hubbub_client::Client;
 use hubbub_model::ops::{CheckMessages, Common, SendMessage};
 use hubbub_model::task::Act;
-use hubbub_model::{AgentRef, Result, Row};
+use hubbub_model::{AgentRef, Handle, Result, Row};
 use serde::{Deserialize, Serialize};
 
 use crate::access;
@@ -19,11 +19,6 @@ pub struct Streak {
     searched_seq: u64,
     has_spoken: bool,
     is_paused: bool,
-}
-
-/// A person's handle has a project and no persona.
-fn is_persons(row: &Row) -> bool {
-    row.from.contains(':') && !row.from.contains('.')
 }
 
 impl Streak {
@@ -47,7 +42,10 @@ impl Streak {
     pub fn observe(&mut self, rows: &[Row]) {
         // Asking is not progress: a ring can ask for ever.
         let is_progress = |row: &Row| row.act.is_some_and(|act| act != Act::Ask);
-        if rows.iter().any(|row| is_persons(row) || (!self.is_paused && is_progress(row))) {
+        if rows
+            .iter()
+            .any(|row| Handle::is_person(&row.from) || (!self.is_paused && is_progress(row)))
+        {
             *self = Self::default();
         }
     }

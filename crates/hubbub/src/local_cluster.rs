@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use futures::future::select_all;
 use hubbub_client::{Client, Credentials, DEFAULT_ADDRESS, NodeUrl, NodeUrls, Token, local};
+use hubbub_model::Code;
 use hubbub_model::ops::{ClusterStatus, Common};
 use tokio::process::{Child, ChildStdin, Command};
 
@@ -92,8 +93,9 @@ async fn watch(nodes: &mut Vec<Node>, secret_file: &Path) -> anyhow::Result<()> 
     tokio::select! {
         () = healthy(&urls, &data_dir) => {}
         node = next_to_stop(nodes) => {
-            let log = std::fs::read_to_string(&node.log_file)?;
-            bail!("{} did not start. Its log ends:\n{}", node.name, log.lines().last().unwrap_or(""));
+            let log = tokio::fs::read_to_string(&node.log_file).await?;
+            let last_line = log.lines().last().unwrap_or("");
+            bail!("{} did not start. Its log ends:\n{last_line}", node.name);
         }
     }
     let steps = serve::next_steps(&urls, &data_dir);
@@ -109,16 +111,21 @@ async fn watch(nodes: &mut Vec<Node>, secret_file: &Path) -> anyhow::Result<()> 
 }
 
 async fn healthy(nodes: &NodeUrls, data_dir: &Path) {
-    let status = async || {
-        let credentials =
-            Credentials { nodes: nodes.clone(), token: serve::admin_token(data_dir)? };
-        Client::new(credentials)?.call(&Common::default(), &ClusterStatus {}).await
-    };
+    let client =
+        || Client::new(Credentials { nodes: nodes.clone(), token: serve::admin_token(data_dir)? });
     loop {
         // The pause comes first: a child that finds its port taken stops before a token is sent.
         tokio::time::sleep(HEALTH_POLL).await;
-        if status().await.is_ok_and(|status| status.healthy) {
-            return;
+        let Ok(client) = client() else { continue };
+        match client.call(&Common::default(), &ClusterStatus {}).await {
+            Ok(status) if status.healthy => return,
+            // Only a cluster that serves can tell that the token was reset.
+            Err(error) if error.code == Code::Unauthenticated => {
+                return terminal::note(
+                    "The folder's admin token no longer works. Use the new one.",
+                );
+            }
+            _ => {}
         }
     }
 }

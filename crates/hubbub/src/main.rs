@@ -14,6 +14,7 @@ mod signals;
 mod terminal;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use cli::{Cli, ClusterCommand, Command};
 use commands::{
@@ -21,6 +22,8 @@ use commands::{
     tasks,
 };
 use tokio::runtime::Builder;
+
+const TASKS_END_WITHIN: Duration = Duration::from_millis(100);
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -53,8 +56,9 @@ fn start(mut command: Command) -> anyhow::Result<()> {
     };
     let runtime = runtime.enable_all().build()?;
     let outcome = runtime.block_on(run(command));
-    // A read of a terminal cannot be interrupted, so the exit does not wait for one.
-    runtime.shutdown_background();
+    // A read of a terminal cannot be interrupted, so the exit waits only for a node's tasks to be
+    // dropped, which ends their spans.
+    runtime.shutdown_timeout(if export.is_some() { TASKS_END_WITHIN } else { Duration::ZERO });
     if let Some(export) = export {
         export.finish();
     }

@@ -102,8 +102,12 @@ impl CursorSeal {
         limit: usize,
     ) -> (Vec<T>, crate::ops::More) {
         let page = items.by_ref().take(limit).map(|(_, item)| item).collect();
-        let next_cursor = items.next().map(|(seq, _)| self.write(Position { seq, count: 0 }));
-        (page, crate::ops::More { truncated: next_cursor.is_some(), next_cursor })
+        (page, self.more(items.next().map(|(seq, _)| Position { seq, count: 0 })))
+    }
+
+    /// Says where a list's next page starts, if it has one.
+    pub fn more(&self, next: Option<Position>) -> crate::ops::More {
+        crate::ops::More { truncated: next.is_some(), next_cursor: next.map(|it| self.write(it)) }
     }
 }
 

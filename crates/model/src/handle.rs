@@ -16,6 +16,17 @@ pub struct Handle<'a> {
     pub persona: Option<&'a Name>,
 }
 
+impl Handle<'_> {
+    /// Whether a handle as hubbub writes it is a person's: it has a project and no persona.
+    pub fn is_person(written: &str) -> bool {
+        written.contains(':') && !written.contains('.')
+    }
+
+    pub fn without_project(written: &str) -> &str {
+        written.split_once(':').map_or(written, |(_, rest)| rest)
+    }
+}
+
 impl Display for Handle<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}:{}", self.project, self.account)?;

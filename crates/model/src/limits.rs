@@ -79,13 +79,19 @@ impl Limits {
 
     /// How many items a list returns, given the argument `what`.
     pub fn page_rows(&self, what: &str, asked: Option<usize>) -> Result<usize> {
-        bounded(what, asked, "rows", self.page_rows_default, self.page_rows_max)
+        let max = (self.page_rows_max, Self::DEFAULT.page_rows_max);
+        bounded(what, asked, "rows", self.page_rows_default, max)
     }
 
     pub fn page_size(&self, limit: Option<usize>, max_bytes: Option<usize>) -> Result<PageSize> {
-        let (default, max) = (self.page_bytes_default, self.page_bytes_max);
-        let bytes = bounded("max_bytes", max_bytes, "bytes", default, max)?;
+        let max = (self.page_bytes_max, Self::DEFAULT.page_bytes_max);
+        let bytes = bounded("max_bytes", max_bytes, "bytes", self.page_bytes_default, max)?;
         Ok(PageSize { rows: self.page_rows("limit", limit)?, bytes })
+    }
+
+    /// For a tool with no `max_bytes`: a caller who names a `limit` has said how much it can take.
+    pub fn page_size_by_limit(&self, limit: Option<usize>) -> Result<PageSize> {
+        self.page_size(limit, limit.map(|_| self.page_bytes_max))
     }
 
     /// A long wait is shortened, not refused: the caller just calls again.
@@ -94,20 +100,22 @@ impl Limits {
     }
 }
 
+/// Any node takes the usual maximum, so a program need not know that an operator has lowered it.
 fn bounded(
     what: &str,
     asked: Option<usize>,
     unit: &str,
     default: usize,
-    max: usize,
+    (own_max, usual_max): (usize, usize),
 ) -> Result<usize> {
+    let max = own_max.max(usual_max);
     match asked {
-        None => Ok(default.min(max)),
+        None => Ok(default.min(own_max)),
         Some(0) => Err(Error::invalid_argument(format!("`{what}` must be from 1 to {max}."))),
         Some(asked) if asked > max => Err(Error::too_large(format!(
             "`{what}` is {asked} {unit}, and the limit is {max} {unit}. Ask for less, and read on by \
              `next_cursor`."
         ))),
-        Some(asked) => Ok(asked),
+        Some(asked) => Ok(asked.min(own_max)),
     }
 }

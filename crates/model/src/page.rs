@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::row::unreadable;
-use crate::{Error, Result, Row};
+use crate::{Error, Result, Row, TRACEPARENT};
 
 /// Room for the fields around the rows, a cursor among them.
 const ENVELOPE_BYTES: usize = 220;
@@ -40,6 +40,11 @@ pub struct EncodedRows {
 impl EncodedRows {
     pub fn is_empty(&self) -> bool {
         self.json == "[]"
+    }
+
+    /// Whether it is worth parsing them to look for a `traceparent`.
+    pub fn may_be_traced(&self) -> bool {
+        self.json.contains(TRACEPARENT)
     }
 
     pub fn parse(&self) -> Result<Vec<Row>> {

@@ -19,9 +19,11 @@ pub struct TraceContext {
 }
 
 impl TraceContext {
+    pub const SAMPLED: u8 = 1;
+
     /// Whether the span was recorded, so that a backend may have it.
     pub fn is_sampled(&self) -> bool {
-        self.flags & 1 == 1
+        self.flags & Self::SAMPLED != 0
     }
 
     /// The standard has a reader ignore one that is malformed.

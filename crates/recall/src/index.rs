@@ -124,15 +124,14 @@ impl TextIndex {
         self.view.lock().clone()
     }
 
-    /// Adds a project's next rows.
+    /// Adds the next rows of some projects, in one commit.
     pub fn add<'a>(
         &self,
-        project: ProjectId,
-        documents: impl Iterator<Item = Document<'a>>,
+        documents: impl Iterator<Item = (ProjectId, Document<'a>)>,
     ) -> io::Result<()> {
         let add = || {
             let (writer, mut progress) = (self.writer()?, self.view().progress.clone());
-            for document in documents {
+            for (project, document) in documents {
                 writer.add_document(indexed(project, document))?;
                 progress.through_seq.insert(project.0, document.row.seq);
             }

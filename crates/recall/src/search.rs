@@ -264,7 +264,7 @@ mod tests {
     fn results_are_the_same_however_many_rows_are_indexed() {
         let folder = tempfile::tempdir().unwrap();
         let index = TextIndex::open(folder.path()).unwrap();
-        index.add(ProjectId(2), rows().iter().map(document)).unwrap();
+        index.add(rows().iter().map(|row| (ProjectId(2), document(row)))).unwrap();
         for row in rows() {
             for (query, expected) in [
                 ("model\\parse_args.rs", &[1][..]),
@@ -281,7 +281,7 @@ mod tests {
             ] {
                 assert_eq!(found(&index, query), expected, "{query} before row {}", row.seq);
             }
-            index.add(PROJECT, [document(&row)].into_iter()).unwrap();
+            index.add([(PROJECT, document(&row))].into_iter()).unwrap();
             index.compact().unwrap();
         }
     }
@@ -291,7 +291,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let files = || std::fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path());
         let index = TextIndex::open(folder.path()).unwrap();
-        index.add(PROJECT, rows().iter().map(document)).unwrap();
+        index.add(rows().iter().map(|row| (PROJECT, document(row)))).unwrap();
         let before: Vec<_> =
             files().filter(|file| file.extension().is_some_and(|it| it == "term")).collect();
         index.erase([(PROJECT, 1, &BTreeSet::from([5]))].into_iter()).unwrap();

@@ -88,6 +88,12 @@ pub fn is_run(key: &[u8]) -> bool {
     key.first() == Some(&RUNS)
 }
 
+/// Whether `earlier` is the run that ends at `seq` in the log of the run `key`.
+pub fn is_run_before(earlier: &[u8], key: &[u8], seq: u64) -> bool {
+    let log = key.split_last_chunk::<8>().map(|(log, _)| log);
+    log.is_some_and(|log| earlier.strip_prefix(log) == Some(&seq.to_be_bytes()))
+}
+
 pub fn project_of_run(key: &[u8]) -> Option<u64> {
     key.strip_prefix(&[RUNS])?.first_chunk().copied().map(u64::from_be_bytes)
 }

@@ -6,11 +6,11 @@ use std::time::{Instant, SystemTime};
 
 use hubbub_model::{Code, Result, TraceContext};
 use opentelemetry::KeyValue;
-use opentelemetry::trace::{Span as _, SpanKind, Status};
-use opentelemetry_sdk::trace::Span;
 use parking_lot::Mutex;
+use smol_str::{SmolStr, ToSmolStr};
 
-use crate::spans::{context_of, remote};
+use crate::span::{Kind, Link, Span};
+use crate::tracer::Recording;
 use crate::{About, NO_TOOL, Telemetry};
 
 /// A caller chooses its request's id, and a queued span holds it.
@@ -40,25 +40,7 @@ pub struct McpRequest<'a> {
 struct Ongoing {
     context: TraceContext,
     /// `None` when the caller's context only passes through.
-    record: Option<Arc<Mutex<Record>>>,
-}
-
-/// Its spans end when it is dropped, so those of a cancelled call are kept too.
-struct Record {
-    span: Span,
-    about: About,
-    steps: Vec<(Span, SystemTime)>,
-}
-
-impl Drop for Record {
-    fn drop(&mut self) {
-        let attributes = self.about.attributes();
-        for (mut step, ended) in self.steps.drain(..) {
-            step.set_attributes(attributes.iter().cloned());
-            step.end_with_timestamp(ended);
-        }
-        self.span.set_attributes(attributes);
-    }
+    record: Option<Arc<Mutex<Recording>>>,
 }
 
 /// Where the call that this task runs is in its trace.
@@ -66,7 +48,7 @@ pub fn current() -> Option<TraceContext> {
     ONGOING.try_with(|call| call.context).ok()
 }
 
-fn record() -> Option<Arc<Mutex<Record>>> {
+fn record() -> Option<Arc<Mutex<Recording>>> {
     ONGOING.try_with(|call| call.record.clone()).ok()?
 }
 
@@ -77,23 +59,25 @@ pub(crate) fn is_recorded() -> bool {
 /// Says what the current call is about. `say` runs only if the call is recorded.
 pub fn describe(say: impl FnOnce(&mut About)) {
     if let Some(record) = record() {
-        say(&mut record.lock().about);
+        say(&mut record.lock().span.about);
     }
 }
 
-/// A span inside the current call. It ends when dropped, and gets all that the call later turns
-/// out to be about.
-pub struct Step(Option<Span>, Arc<Mutex<Record>>);
+/// A span inside the current call. It ends when dropped.
+pub struct Step {
+    span: Span,
+    call: Arc<Mutex<Recording>>,
+}
 
 impl Step {
-    pub fn context(&self) -> Option<TraceContext> {
-        self.0.as_ref().map(context_of)
+    pub fn context(&self) -> TraceContext {
+        self.span.context
     }
 }
 
 impl Drop for Step {
     fn drop(&mut self) {
-        self.1.lock().steps.extend(self.0.take().map(|span| (span, SystemTime::now())));
+        self.call.lock().parts.push(Span { ended: SystemTime::now(), ..self.span.clone() });
     }
 }
 
@@ -111,8 +95,8 @@ impl Telemetry {
             None => call.await,
         };
         let failure = outcome.as_ref().err().map(|error| error.code);
-        if let Some((record, code)) = record.zip(failure) {
-            mark_failed(&mut record.lock().span, arrival.mcp.is_some(), code);
+        if let Some(record) = record {
+            record.lock().span.failure = failure;
         }
         self.count_call(tool, failure);
         self.call_duration.record(began.elapsed().as_secs_f64(), &[KeyValue::new("tool", tool)]);
@@ -132,47 +116,31 @@ impl Telemetry {
     /// The current call's way to the leader of `group`, if `is_elsewhere`.
     pub fn forward(
         &self,
-        group: impl ToString,
+        group: impl Display,
         is_elsewhere: impl FnOnce() -> bool,
     ) -> Option<Box<Step>> {
-        let record = record().filter(|_| is_elsewhere())?;
-        let mut span = self.start("forward", SpanKind::Client, current(), None)?;
-        span.set_attribute(KeyValue::new("hubbub.group", group.to_string()));
-        Some(Box::new(Step(Some(span), record)))
+        let call = record().filter(|_| is_elsewhere())?;
+        let span = call.lock().begin_part(Kind::Forward { group: group.to_smolstr() });
+        Some(Box::new(Step { span, call }))
     }
 
     fn begin_call(
         &self,
         Arrival { tool, header, mcp }: Arrival<'_>,
-    ) -> (Option<TraceContext>, Option<Arc<Mutex<Record>>>) {
+    ) -> (Option<TraceContext>, Option<Arc<Mutex<Recording>>>) {
         let parent = mcp.and_then(|request| request.parent).or(header);
-        let Some(mut span) = self.start(tool, SpanKind::Server, parent, None) else {
+        let kind = || Kind::Call { tool, request_id: mcp.map(|request| shortened(request.id)) };
+        let Some(mut call) = self.tracer.as_ref().and_then(|it| it.begin(parent, kind)) else {
             return (parent, None);
         };
-        span.set_attribute(KeyValue::new("gen_ai.operation.name", "execute_tool"));
-        span.set_attribute(KeyValue::new("gen_ai.tool.name", tool));
-        let operation = if mcp.is_some() { "tools/call" } else { "execute_tool" };
-        span.update_name([operation, " ", tool].concat());
-        if let Some(request) = mcp {
-            let mut id = request.id.to_string();
-            id.truncate(id.floor_char_boundary(REQUEST_ID_BYTES_MAX));
-            id.shrink_to(REQUEST_ID_BYTES_MAX);
-            span.set_attribute(KeyValue::new("mcp.method.name", operation));
-            span.set_attribute(KeyValue::new("jsonrpc.request.id", id));
-        }
-        if let Some(transport) = header.filter(|_| header != parent) {
-            span.add_link(remote(transport), Vec::new());
-        }
-        let context = context_of(&span);
-        let record = Record { span, about: About::default(), steps: Vec::new() };
-        (Some(context), Some(Arc::new(record.into())))
+        call.span
+            .links
+            .extend(header.filter(|_| header != parent).map(|to| Link { to, seq: None }));
+        (Some(call.span.context), Some(Arc::new(call.into())))
     }
 }
 
-/// An error's message may quote its caller, so only the code is kept.
-fn mark_failed(span: &mut Span, is_mcp: bool, code: Code) {
-    let kind = if is_mcp { "tool_error" } else { code.as_str() };
-    span.set_attribute(KeyValue::new("error.type", kind));
-    span.set_attribute(KeyValue::new("hubbub.error.code", code.as_str()));
-    span.set_status(Status::error(code.as_str()));
+fn shortened(id: &dyn Display) -> SmolStr {
+    let id = id.to_smolstr();
+    id[..id.floor_char_boundary(REQUEST_ID_BYTES_MAX)].into()
 }

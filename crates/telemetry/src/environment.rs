@@ -7,6 +7,8 @@ use hubbub_model::suggest::quoted;
 use hubbub_model::{Error, Result};
 use reqwest::Url;
 
+use crate::queue::Batching;
+
 const SAMPLERS: [&str; 6] = [
     "always_on",
     "always_off",
@@ -15,13 +17,6 @@ const SAMPLERS: [&str; 6] = [
     "parentbased_always_off",
     "parentbased_traceidratio",
 ];
-const COUNTS: [&str; 4] = [
-    "OTEL_BSP_SCHEDULE_DELAY",
-    "OTEL_BSP_MAX_QUEUE_SIZE",
-    "OTEL_BSP_MAX_EXPORT_BATCH_SIZE",
-    "OTEL_METRIC_EXPORT_INTERVAL",
-];
-/// The queue of spans is allocated whole.
 const COUNT_MAX: u64 = 3_600_000;
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 
@@ -117,10 +112,20 @@ impl<F: Fn(&str) -> Option<String>> Environment<F> {
         }))
     }
 
+    pub fn batching(&self) -> Result<Batching> {
+        let count = |name, default| self.get(name).map_or(Ok(default), |it| it.count());
+        // The standard's 2,048 would be full after a pause of 40 ms in a busy node's export.
+        let queued_max = count("OTEL_BSP_MAX_QUEUE_SIZE", 8192)?;
+        Ok(Batching {
+            queued_max: queued_max as usize,
+            batch_max: count("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512)?.min(queued_max) as usize,
+            delay: Duration::from_millis(count("OTEL_BSP_SCHEDULE_DELAY", 5000)?),
+        })
+    }
+
     fn check_sdk(&self) -> Result<()> {
-        for variable in COUNTS.iter().filter_map(|name| self.get(name)) {
-            variable.count()?;
-        }
+        self.get("OTEL_METRIC_EXPORT_INTERVAL").map(|it| it.count()).transpose()?;
+        self.batching()?;
         self.get("OTEL_TRACES_SAMPLER").map(|sampler| sampler.one_of(&SAMPLERS)).transpose()?;
         let is_ratio = |text: &str| text.parse().is_ok_and(|it: f64| (0.0..=1.0).contains(&it));
         match self.get("OTEL_TRACES_SAMPLER_ARG") {

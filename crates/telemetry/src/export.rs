@@ -1,33 +1,32 @@
 //! The way to an OTLP collector. It has threads of its own and a queue of fixed size, so a slow
 //! collector costs spans and nothing else.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use hubbub_model::{Error, Result};
 use opentelemetry::KeyValue;
-use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{MetricExporter, SpanExporter, WithHttpConfig, WithTonicConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
-use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracerProvider};
+use opentelemetry_sdk::trace::{Config, SpanExporter as _};
 use tokio::runtime::Runtime;
 use tonic::transport::{Certificate, ClientTlsConfig};
 
 use crate::environment::{Collector, Environment};
-use crate::watched::Watched;
+use crate::queue::Queue;
+use crate::tracer::Tracer;
 use crate::{NAME, Telemetry};
 
-/// The SDK's 2,048 would be full after a pause of 40 ms in a busy node's export.
-const QUEUED_SPANS_MAX: usize = 8192;
 /// How long a stop waits for the collector.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Make it and [`finish`](Self::finish) it outside any async runtime, since both block.
 pub struct Export {
     telemetry: Telemetry,
-    tracers: Option<SdkTracerProvider>,
+    spans: Option<JoinHandle<()>>,
     _grpc_runtime: Option<Runtime>,
 }
 
@@ -64,24 +63,21 @@ impl Export {
         if let Some(collector) = &metrics {
             meters = meters.with_periodic_exporter(exporter!(MetricExporter, collector));
         }
-        let mut telemetry = Telemetry::new(node, meters);
-        let mut tracers = None;
+        let mut telemetry = Telemetry::new(meters);
+        let mut spans = None;
         if let Some(collector) = &traces {
-            // The SDK counts the spans that it drops on the global meter.
-            opentelemetry::global::set_meter_provider(telemetry.meters.clone());
-            let mut batches = BatchConfigBuilder::default();
-            if environment.get("OTEL_BSP_MAX_QUEUE_SIZE").is_none() {
-                batches = batches.with_max_queue_size(QUEUED_SPANS_MAX);
-            }
-            let exporter = Watched::new(exporter!(SpanExporter, collector), &telemetry.meter());
-            let queue =
-                BatchSpanProcessor::builder(exporter).with_batch_config(batches.build()).build();
-            let provider = SdkTracerProvider::builder().with_resource(resource);
-            let provider = tracers.insert(provider.with_span_processor(queue).build());
-            telemetry.tracer = Some(provider.tracer(NAME));
+            let mut exporter = exporter!(SpanExporter, collector);
+            exporter.set_resource(&resource);
+            let queue = Queue::new(environment.batching()?, &telemetry.meter());
+            let (tracer, node) =
+                (Arc::new(Tracer { config: Config::default(), queue }), node.into());
+            telemetry.tracer = Some(tracer.clone());
+            let export = move || tracer.queue.export_to(&exporter, &node);
+            spans =
+                Some(thread::Builder::new().name("spans".into()).spawn(export).map_err(unusable)?);
         }
         drop(inside);
-        Ok(Self { telemetry, tracers, _grpc_runtime: grpc_runtime })
+        Ok(Self { telemetry, spans, _grpc_runtime: grpc_runtime })
     }
 
     pub fn telemetry(&self) -> Telemetry {
@@ -91,10 +87,11 @@ impl Export {
     /// Sends what is still queued, if the collector takes it soon.
     pub fn finish(self) {
         let (running, finished) = mpsc::channel::<()>();
-        let (meters, tracers) = (self.telemetry.meters.clone(), self.tracers.clone());
+        let Telemetry { meters, tracer, .. } = self.telemetry;
+        tracer.inspect(|tracer| tracer.queue.close());
         let also_running = running.clone();
-        std::thread::spawn(move || drop((meters.shutdown(), running)));
-        std::thread::spawn(move || drop((tracers.map(|it| it.shutdown()), also_running)));
+        thread::spawn(move || drop((meters.shutdown(), running)));
+        thread::spawn(move || drop((self.spans.map(JoinHandle::join), also_running)));
         if finished.recv_timeout(FLUSH_TIMEOUT) == Err(mpsc::RecvTimeoutError::Timeout) {
             tracing::warn!("the collector did not take the last spans and metrics in time");
         }
@@ -143,7 +140,7 @@ fn http(collector: &Collector) -> Result<reqwest::blocking::Client> {
         client = client.tls_certs_only(own.unwrap_or_default());
     }
     // The builder refuses to run where a runtime is entered.
-    let built = std::thread::spawn(|| client.build()).join();
+    let built = thread::spawn(|| client.build()).join();
     built.map_err(|_| unusable("its HTTP client failed"))?.map_err(unusable)
 }
 

@@ -5,15 +5,17 @@
 //! Code further in adds to that through [`current`], [`describe`] and [`Step`]. A call that is not
 //! in a trace has no such place, and all of these then return at once.
 //!
-//! Spans are made with OpenTelemetry's own API, not bridged from `tracing`, so that the sampler
-//! decides before anything is built.
+//! Spans are not bridged from `tracing`, so that the sampler decides before anything is built.
 
 mod about;
 mod call;
+mod conventions;
 mod environment;
 mod export;
-mod spans;
-mod watched;
+mod queue;
+mod rows;
+mod span;
+mod tracer;
 
 use std::io;
 use std::sync::Arc;
@@ -23,12 +25,12 @@ use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Histogram, Meter, MeterProvider};
 use opentelemetry_prometheus_text_exporter::PrometheusExporter;
 use opentelemetry_sdk::metrics::{MeterProviderBuilder, SdkMeterProvider};
-use opentelemetry_sdk::trace::SdkTracer;
 
 pub use self::about::About;
 pub use self::call::{Arrival, McpRequest, Step, current, describe};
 pub use self::export::Export;
-pub use self::spans::Append;
+pub use self::rows::Append;
+use self::tracer::Tracer;
 
 /// The instrumentation scope, the messaging system, and the default service.
 const NAME: &str = "hubbub";
@@ -40,8 +42,7 @@ const LATENCY_BOUNDS_S: [f64; 15] =
 /// By default it exports nothing, and keeps metrics for [`scrape`](Self::scrape).
 #[derive(Clone)]
 pub struct Telemetry {
-    tracer: Option<SdkTracer>,
-    node: Arc<str>,
+    tracer: Option<Arc<Tracer>>,
     meters: SdkMeterProvider,
     /// Locked, so that scrapes take one blocking thread between them.
     prometheus: Arc<tokio::sync::Mutex<PrometheusExporter>>,
@@ -51,12 +52,12 @@ pub struct Telemetry {
 
 impl Default for Telemetry {
     fn default() -> Self {
-        Self::new("", SdkMeterProvider::builder())
+        Self::new(SdkMeterProvider::builder())
     }
 }
 
 impl Telemetry {
-    fn new(node: &str, meters: MeterProviderBuilder) -> Self {
+    fn new(meters: MeterProviderBuilder) -> Self {
         let prometheus =
             PrometheusExporter::builder().without_scope_info().without_target_info().build();
         let meters = meters.with_reader(prometheus.clone()).build();
@@ -69,7 +70,6 @@ impl Telemetry {
         }
         Self {
             tracer: None,
-            node: node.into(),
             prometheus: Arc::new(prometheus.into()),
             calls,
             call_duration: latency(&meter, "hubbub.call.duration", "A call, its wait included."),

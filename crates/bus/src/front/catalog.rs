@@ -5,12 +5,13 @@ use std::fmt::Write;
 use hubbub_cluster::GroupId;
 use hubbub_model::catalog::{CONTENT_BYTES_MAX, ItemKind, one_line};
 use hubbub_model::ops::{
-    Item, ItemInfo, Items, More, SystemList, SystemPublish, SystemRead, SystemRetire, Tombstone,
+    Item, ItemInfo, Items, SystemList, SystemPublish, SystemRead, SystemRetire, Tombstone,
 };
-use hubbub_model::{CursorKind, Error, Limits, PageSize, Position, ProjectId, Result, suggest};
+use hubbub_model::{CursorKind, Error, Limits, PageSize, Position, Result, suggest};
 use hubbub_store::control::{Action, Catalog, Command, Draft};
 use serde_json::value::RawValue;
 
+use super::control::NO_PROJECT;
 use super::{Call, Json, Perform, unwritable};
 use crate::built_in::DRAFTS;
 use crate::now;
@@ -75,10 +76,8 @@ impl Perform for SystemList {
     async fn perform(self, call: Call<'_>) -> Result<Items> {
         Limits::check_label("prefix", self.prefix.as_deref())?;
         let prefix = self.prefix.unwrap_or_default().trim().to_ascii_lowercase();
-        // A caller who names a limit has asked for more than a harness shows uncut.
-        let limits = &call.node.limits;
-        let size = limits.page_size(self.limit, self.limit.map(|_| limits.page_bytes_max))?;
-        let seal = call.node.seal(ProjectId(0), CursorKind::Catalog);
+        let size = call.node.limits.page_size_by_limit(self.limit)?;
+        let seal = call.node.seal(NO_PROJECT, CursorKind::Catalog);
         let first = self.cursor.map(|cursor| seal.read_list(Some(&cursor))).transpose()?;
         call.catalog(|catalog| {
             let listed = catalog.list(&prefix, first).filter(|it| self.retired || it.2.is_none());
@@ -93,9 +92,7 @@ impl Perform for SystemList {
                 let lines = page(&listed, size, line);
                 (lines.len(), Some(lines.join("\n")), None)
             };
-            let next_cursor =
-                listed.get(count).map(|it| seal.write(Position { seq: it.0, count: 0 }));
-            let more = More { truncated: next_cursor.is_some(), next_cursor };
+            let more = seal.more(listed.get(count).map(|it| Position { seq: it.0, count: 0 }));
             let hint = (count == 0 && !prefix.is_empty()).then(|| {
                 format!(
                     "No name starts with that. Names start with their kind: {}.",

@@ -1,7 +1,7 @@
 //! Writes to the control group, and lists from this node's copy of it.
 
 use hubbub_cluster::GroupId;
-use hubbub_model::ops::More;
+use hubbub_model::ops::{More, Operation};
 use hubbub_model::{Code, CursorKind, ProjectId, RequestId, Result};
 use hubbub_store::control::{Action, Command};
 use hubbub_store::{Control, IdempotencyKey};
@@ -34,6 +34,17 @@ impl Call<'_> {
             unanswered.0.take();
         }
         outcome
+    }
+
+    /// A write about the call's project, which the caller must own.
+    pub(super) async fn manage<O: Operation>(
+        &self,
+        operation: O,
+        action: impl FnOnce(ProjectId, O) -> Action,
+    ) -> Result<O::Output> {
+        let project = self.project_to_manage().await?;
+        let key = self.key(project, &operation);
+        self.act(self.client_request(), key, action(project, operation)).await
     }
 
     pub(super) async fn project_to_manage(&self) -> Result<ProjectId> {

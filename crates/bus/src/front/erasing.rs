@@ -16,9 +16,7 @@ impl Perform for ProjectRetention {
     async fn perform(self, call: Call<'_>) -> Result<ProjectInfo> {
         call.caller.scopes.require(Scope::Human)?;
         let retention = retention(&self.keep)?;
-        let project = call.project_to_manage().await?;
-        let action = Action::SetRetention(project, retention);
-        call.act(call.client_request(), call.key(project, &self), action).await
+        call.manage(self, |project, _| Action::SetRetention(project, retention)).await
     }
 }
 

@@ -49,24 +49,18 @@ impl Call<'_> {
         Ok(remembered)
     }
 
-    /// A caller that gives a `limit` has said how much it can take.
-    fn memory_page_size(&self, limit: Option<usize>) -> Result<PageSize> {
-        let limits = &self.node.limits;
-        limits.page_size(limit, limit.map(|_| limits.page_bytes_max))
-    }
-
     async fn memory_page<T: DeserializeOwned>(
         &self,
         kind: CursorKind,
         (cursor, limit): (Option<String>, Option<usize>),
         ask: impl FnOnce(Option<Position>, PageSize) -> MemoryAsk,
     ) -> Result<(Vec<T>, More)> {
-        let (size, target) = (self.memory_page_size(limit)?, self.target().await?);
+        let (size, target) = (self.node.limits.page_size_by_limit(limit)?, self.target().await?);
         let seal = self.node.seal(target.project.id, kind);
         seal.read_list(cursor.as_deref())?;
         let ask = Ask::Memory(ask(cursor.and_then(|cursor| seal.read(&cursor)), size));
         let (items, next): Paged<T> = self.read(target, ask).await?;
-        Ok((items, More { truncated: next.is_some(), next_cursor: next.map(|it| seal.write(it)) }))
+        Ok((items, seal.more(next)))
     }
 }
 
@@ -116,7 +110,7 @@ impl Perform for RecallProjectMemory {
         Limits::check("query", question.len(), "bytes", call.node.limits.memory_bytes_max)?;
         memory::check_filled("query", &question)?;
         Limits::check("limit", limit.unwrap_or(0), "entries", call.node.limits.page_rows_max)?;
-        let mut size = call.memory_page_size(limit)?;
+        let mut size = call.node.limits.page_size_by_limit(limit)?;
         size.rows = limit.unwrap_or(RESULTS_DEFAULT.min(size.rows));
         let ask = MemoryAsk::Recall { question, kind, as_of: as_of(self.as_of.as_deref())?, size };
         call.wait(call.target().await?, Ask::Memory(ask), Some(RECALL_WAIT_MS)).await

@@ -74,7 +74,10 @@ impl ReadPage for CheckMessages {
         let size = limits.page_size(self.limit.or(last), self.max_bytes)?;
         let target = call.target().await?;
         let seal = call.node.seal(target.project.id, CursorKind::History);
-        let History { rows, next_seq, truncated, expired } = match (self.seq, self.offset) {
+        let History { rows, next_seq, truncated, expired, unread_by } = match (
+            self.seq,
+            self.offset,
+        ) {
             (Some(seq), offset) => {
                 let offset = offset.unwrap_or_default();
                 call.read(target, Ask::Row { room: self.room, seq, offset, size }).await?
@@ -98,10 +101,6 @@ impl ReadPage for CheckMessages {
             }
         };
         let next_cursor = seal.write(Position { seq: next_seq, count: 0 });
-        let unread_by = match self.seq {
-            Some(_) => rows.parse()?.pop().and_then(|row| row.unread_by),
-            None => None,
-        };
         Ok(Page { expired, unread_by, ..Page::encoded(rows, next_cursor, truncated) })
     }
 }

@@ -192,7 +192,7 @@ impl Call<'_> {
         let reader = telemetry.is_tracing().then(|| about(&target.project.name, &target.voice));
         let page = self.wait(target, ask, wait_ms).await?;
         if let Some(reader) = reader {
-            telemetry.receive(&reader, &rows(&page).parse()?);
+            telemetry.receive(&reader, rows(&page))?;
         }
         Ok(page)
     }

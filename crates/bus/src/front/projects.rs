@@ -36,21 +36,16 @@ impl Perform for ProjectList {
 
 impl Perform for ProjectTransfer {
     async fn perform(self, call: Call<'_>) -> Result<ProjectInfo> {
-        let project = call.project_to_manage().await?;
-        let key = call.key(project, &self);
-        let action = Action::TransferProject(project, self.account.clone());
-        let info: ProjectInfo = call.act(call.client_request(), key, action).await?;
-        audit!(call, project = %info.project, account = %self.account, "a project has a new owner");
+        let account = self.account.clone();
+        let info = call.manage(self, |id, to| Action::TransferProject(id, to.account)).await?;
+        audit!(call, project = %info.project, %account, "a project has a new owner");
         Ok(info)
     }
 }
 
 impl Perform for MemberAdd {
     async fn perform(self, call: Call<'_>) -> Result<Member> {
-        let project = call.project_to_manage().await?;
-        let key = call.key(project, &self);
-        let action = Action::AddMember(project, self);
-        let member: Member = call.act(call.client_request(), key, action).await?;
+        let member = call.manage(self, Action::AddMember).await?;
         let Member { project, account, owner, .. } = &member;
         audit!(call, %project, %account, owner, "a member was added");
         Ok(member)
@@ -59,10 +54,7 @@ impl Perform for MemberAdd {
 
 impl Perform for MemberRemove {
     async fn perform(self, call: Call<'_>) -> Result<Member> {
-        let project = call.project_to_manage().await?;
-        let key = call.key(project, &self);
-        let action = Action::RemoveMember(project, self);
-        let member: Member = call.act(call.client_request(), key, action).await?;
+        let member = call.manage(self, Action::RemoveMember).await?;
         audit!(call, project = %member.project, account = %member.account, "a member was removed");
         Ok(member)
     }

@@ -1,6 +1,6 @@
 //! Searching rows.
 
-use hubbub_model::ops::{Found, More, SearchMessages};
+use hubbub_model::ops::{Found, SearchMessages};
 use hubbub_model::{CursorKind, Error, Limits, Position, Result, Row};
 use hubbub_store::shard::Since;
 
@@ -20,11 +20,8 @@ impl Perform for SearchMessages {
         let Self { query, room, from, .. } = self;
         let limits = &call.node.limits;
         Limits::check("query", query.len(), "bytes", limits.body_bytes_max)?;
-        let mut size =
-            limits.page_size(self.limit.or(Some(ROWS_DEFAULT.min(limits.page_rows_max))), None)?;
-        if self.limit.is_some() {
-            size.bytes = limits.page_bytes_max;
-        }
+        let mut size = limits.page_size_by_limit(self.limit)?;
+        size.rows = size.rows.min(self.limit.unwrap_or(ROWS_DEFAULT));
         let target = call.target().await?;
         let seal = call.node.seal(target.project.id, CursorKind::Search);
         let first = usize::try_from(seal.read_list(self.cursor.as_deref())?).unwrap_or(usize::MAX);
@@ -42,8 +39,7 @@ impl Perform for SearchMessages {
         let next =
             if fitting < messages.len() { Some(fitting) } else { has_more.then_some(size.rows) };
         messages.truncate(fitting);
-        let next_cursor =
-            next.map(|taken| seal.write(Position { seq: (first + taken) as u64, count: 0 }));
-        Ok(Found { messages, more: More { truncated: next.is_some(), next_cursor } })
+        let next = next.map(|taken| Position { seq: (first + taken) as u64, count: 0 });
+        Ok(Found { messages, more: seal.more(next) })
     }
 }

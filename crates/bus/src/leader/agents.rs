@@ -46,9 +46,9 @@ impl Site {
         }
         let action = Action::Join { voice: voice.clone(), arguments, process, occupancy };
         let outcome = self.propose(once, action).await?;
-        self.joins.notify_waiters();
-        if let (Some(process), Some(agent)) = (process, self.agent_that_joined(voice, &outcome)) {
-            self.presence.expect(agent, process);
+        if let Some(agent) = self.agent_that_joined(voice, &outcome) {
+            self.presence.tell_of_join(agent);
+            process.inspect(|process| self.presence.expect(agent, *process));
         }
         Ok(outcome)
     }
@@ -135,12 +135,14 @@ impl Site {
         }
         let until = Instant::now() + wait;
         let _wait = Wait::begin(&self, agent, process.map_or(WaitKind::Other, WaitKind::Attend))?;
+        let joins = self.presence.joins_of(agent);
         loop {
-            let joined = self.joins.notified();
+            let joined = joins.notified();
             if is_superseded() {
                 return Ok(Attended { superseded: true });
             }
-            if timeout_at(until, joined).await.is_err() {
+            // A joiner that hangs up as its join commits tells nobody.
+            if timeout_at(until, joined).await.is_err() && !is_superseded() {
                 process.inspect(|process| self.presence.expect(agent, *process));
                 return Ok(Attended { superseded: false });
             }

@@ -168,7 +168,8 @@ impl Site {
             .await?;
         let unread_by =
             Some(self.look_with_presence(|project, overlay| project.unread_by(&stored, overlay)));
-        let rows = PageBuilder::rest_of(Row { unread_by, ..stored.row }, offset, size)?;
-        Ok(History { rows, next_seq: seq, truncated: false, expired: None })
+        let rows =
+            PageBuilder::rest_of(Row { unread_by: unread_by.clone(), ..stored.row }, offset, size)?;
+        Ok(History { rows, next_seq: seq, truncated: false, expired: None, unread_by })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hubbub_model::ops::LogPage;
 use hubbub_model::{Name, Row};
-use hubbub_store::shard::{LogQuery, ProjectRef, Since, StoredRow, Voice};
+use hubbub_store::shard::{LogQuery, ProjectRef, Since, Voice};
 use hubbub_store::{Reach, ReadError, Replica, Shard};
 use serde::{Deserialize, Serialize};
 
@@ -35,11 +35,13 @@ async fn log_page(site: Arc<Site>, voice: Voice, query: Box<LogQuery>) -> Served
     let (rows, next) =
         site.read_rows(move |shard, it, reach| shard.log_page(it, &voice, &query, reach)).await?;
     // The shard is locked for one row at a time, so that sends get their turn.
-    let with_receipts = |stored: StoredRow| {
+    let mut messages = Vec::with_capacity(rows.len());
+    for stored in rows {
         let unread_by = site.look_with_presence(|it, overlay| it.unread_by(&stored, overlay));
-        Row { unread_by: Some(unread_by), ..stored.row }
-    };
-    Ok(LogPage { messages: rows.into_iter().map(with_receipts).collect(), next })
+        messages.push(Row { unread_by: Some(unread_by), ..stored.row });
+        tokio::task::consume_budget().await;
+    }
+    Ok(LogPage { messages, next })
 }
 
 /// A sum can take long even when its rows are in memory.

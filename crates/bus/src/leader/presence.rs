@@ -4,12 +4,13 @@
 //! Its lock is the innermost: the shard's state may be held while it is taken, never the reverse.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hubbub_model::{AgentId, Error, Position, ProcessId, Result};
 use hubbub_store::shard::{Presence, Progress};
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::Site;
 use crate::now;
@@ -52,6 +53,7 @@ struct Live {
     expected: Option<(ProcessId, Instant)>,
     /// No unread row up to here is addressed to it.
     searched: Position,
+    joins: Arc<Notify>,
 }
 
 /// A waiting call. It keeps its agent online, and is dropped as soon as the caller has gone.
@@ -128,6 +130,15 @@ impl Presences {
     pub fn expect(&self, agent: AgentId, process: ProcessId) {
         let until = Instant::now() + RENEWAL_GRACE;
         self.0.lock().agents.entry(agent).or_default().expected = Some((process, until));
+    }
+
+    /// Told whenever someone joins as the agent, for as long as a [`Wait`] of it lasts.
+    pub fn joins_of(&self, agent: AgentId) -> Arc<Notify> {
+        self.0.lock().agents.entry(agent).or_default().joins.clone()
+    }
+
+    pub fn tell_of_join(&self, agent: AgentId) {
+        self.0.lock().agents.get(&agent).inspect(|live| live.joins.notify_waiters());
     }
 
     /// Only processes that `counts` are looked at.

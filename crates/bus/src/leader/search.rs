@@ -46,7 +46,7 @@ impl Site {
             let mut search = Search::new(&query, filter, view.clone())?;
             let (mut seq, mut read_bytes) = (view.through_seq(project.id), 0);
             while seq < last_seq {
-                let rows = shard.rows_to_index(project.id, seq, READ_BYTES)?;
+                let (rows, _) = shard.rows_to_index(project.id, seq, READ_BYTES)?;
                 rows.iter().for_each(|row| search.add(document(row)));
                 read_bytes += rows.iter().map(|stored| stored.row.body.len()).sum::<usize>();
                 if read_bytes > UNINDEXED_BYTES_MAX {

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use hubbub_cluster::{Group, GroupId, Refusal};
 use hubbub_model::{AgentId, Error, RoomId};
 use hubbub_store::shard::{Action, Command, Notice, Progress, Project, ProjectRef};
-use hubbub_store::{Envelope, Reach, ReadError, Replica, Shard};
+use hubbub_store::{Reach, ReadError, Replica, Shard};
 use parking_lot::Mutex;
 use ractor::ActorCell;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::actors::{Child, Children, Cursor, Room};
@@ -19,7 +19,7 @@ use super::rate::SendRates;
 use super::{Leader, Served};
 use crate::node::Node;
 use crate::now;
-use crate::request::Once;
+use crate::request::{Once, seal_repeatable};
 
 /// What one project may have in mailboxes and on its way into the log. It is a quarter of a shard's
 /// queue, so a flood leaves room for the shard's other projects.
@@ -37,14 +37,12 @@ pub struct Site {
     pub send_rates: Mutex<SendRates>,
     /// Changes with every new row, for reads of history that wait.
     pub new_rows: watch::Sender<()>,
-    /// Told of every join, for those who attend under the name.
-    pub joins: Notify,
     pub closed: CancellationToken,
     pub supervisor: ActorCell,
     rooms: Children<Room>,
     cursors: Children<Cursor>,
     admission: Arc<Semaphore>,
-    disk_reads: Semaphore,
+    disk_reads: Arc<Semaphore>,
 }
 
 impl Site {
@@ -56,13 +54,12 @@ impl Site {
             presence: Presences::default(),
             send_rates: Mutex::new(SendRates::new(leader.node.limits.send_rate)),
             new_rows: watch::Sender::default(),
-            joins: Notify::new(),
             closed: CancellationToken::new(),
             supervisor: leader.supervisor.get_cell(),
             rooms: Children::default(),
             cursors: Children::default(),
             admission: Arc::new(Semaphore::new(ADMITTED_BYTES_MAX)),
-            disk_reads: Semaphore::new(DISK_READS_MAX),
+            disk_reads: Arc::new(Semaphore::new(DISK_READS_MAX)),
         }
     }
 
@@ -97,10 +94,13 @@ impl Site {
         let replica = self.node.replicas.shard(self.group_id);
         let mut outcome = read(replica, &self.project, Reach::Memory);
         if let Err(ReadError::NeedsDisk) = outcome {
-            let _turn = self.disk_reads.acquire().await;
+            let turn = self.disk_reads.clone().acquire_owned().await;
             let (replica, project) = (replica.clone(), self.project.clone());
-            let reading =
-                tokio::task::spawn_blocking(move || read(&replica, &project, Reach::Disk));
+            let reading = tokio::task::spawn_blocking(move || {
+                // The read goes on even if its caller has left.
+                let _turn = turn;
+                read(&replica, &project, Reach::Disk)
+            });
             outcome = reading.await.unwrap_or_else(|panic| Err(ReadError::Failed(panic.into())));
         }
         outcome.map_err(|error| match error {
@@ -124,10 +124,9 @@ impl Site {
 
     /// Queues a command that is safe to repeat. It goes ahead even if nobody awaits the outcome.
     pub fn submit(&self, action: Action) -> oneshot::Receiver<Result<Bytes, Refusal>> {
-        let envelope =
-            Envelope { at: now(), request: None, key: None, command: self.command(action) };
         let (done, outcome) = oneshot::channel();
-        self.group().submit(envelope.encode::<Shard>(), Box::new(|it| drop(done.send(it))));
+        let command = seal_repeatable(self.command(action));
+        self.group().submit(command, Box::new(|it| drop(done.send(it))));
         outcome
     }
 

@@ -10,6 +10,7 @@ use hubbub_model::{Code, Name, TraceContext};
 use hubbub_store::codec;
 use hubbub_store::shard::Voice;
 use hubbub_telemetry::{About, Append};
+use smol_str::format_smolstr;
 
 use super::Site;
 
@@ -25,11 +26,13 @@ impl Site {
         let telemetry = Some(&self.node.telemetry).filter(|it| it.is_tracing())?;
         let ask = || self.ask_of(send.task_id.as_deref()).filter(TraceContext::is_sampled);
         let parent = caller.filter(TraceContext::is_sampled).or_else(ask)?;
-        telemetry.append(parent, || About {
+        let mut append = telemetry.append(parent)?;
+        *append.about() = About {
             room: Some(send.room.clone().unwrap_or(Name::MAIN)),
             act: send.act,
             ..about(&self.project.name, voice)
-        })
+        };
+        Some(append)
     }
 
     pub(super) fn end_append(
@@ -39,16 +42,16 @@ impl Site {
         commit: Option<Range<Instant>>,
     ) {
         if let Some(during) = commit {
-            self.node.telemetry.commit(append, during);
+            append.commit(during);
         }
         match outcome.as_ref().map(|outcome| codec::decode_outcome::<Sent>(outcome)) {
             Ok(Ok(Ok(sent))) => {
-                append.about.learn_from(&sent);
+                append.about().learn_from(&sent);
                 self.ask_of(sent.task_id.as_deref()).inspect(|ask| append.follows(*ask));
             }
-            Ok(Ok(Err(error))) => append.fail(error.code.as_str()),
-            Ok(Err(_)) | Err(Refusal::Unknown) => append.fail(Code::OutcomeUnknown.as_str()),
-            Err(_) => append.fail(Code::Unavailable.as_str()),
+            Ok(Ok(Err(error))) => append.fail(error.code),
+            Ok(Err(_)) | Err(Refusal::Unknown) => append.fail(Code::OutcomeUnknown),
+            Err(_) => append.fail(Code::Unavailable),
         }
     }
 
@@ -59,6 +62,6 @@ impl Site {
 
 /// A speaker in a project, as far as is known without its records.
 pub fn about(project: &Name, voice: &Voice) -> About {
-    let handle = |persona: &Name| format!("{project}:{}.{persona}", voice.name);
+    let handle = |persona: &Name| format_smolstr!("{project}:{}.{persona}", voice.name);
     About { project: Some(project.clone()), agent: voice.persona().map(handle), ..About::default() }
 }

@@ -8,7 +8,6 @@ use tokio::time::{sleep, timeout};
 
 use crate::node::Node;
 
-/// Also how long, at least, a row stays in memory after its checkpoint.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
 const INSPECTION_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
 /// Keeps a read that always fails from having the files read without a break.
@@ -19,8 +18,10 @@ pub async fn checkpoint(node: &Node) {
         let _ = timeout(CHECKPOINT_INTERVAL, node.replicas.checkpoint_due.notified()).await;
         // After one failed write, sled takes no more.
         if !node.cluster.is_disk_full()
-            && let Err(error) =
-                node.replicas.on_each((Replica::checkpoint, Replica::checkpoint)).await
+            && let Err(error) = node
+                .replicas
+                .on_each((Replica::checkpoint_if_rested, Replica::checkpoint_if_rested))
+                .await
         {
             break error;
         }

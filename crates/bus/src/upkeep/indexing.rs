@@ -3,9 +3,11 @@
 use std::io;
 use std::time::Duration;
 
+use futures::future::join_all;
 use hubbub_cluster::GroupId;
 use hubbub_model::ProjectId;
 use hubbub_store::shard::Project;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::background;
@@ -21,7 +23,14 @@ const ROUND: Duration = Duration::from_secs(30);
 /// priority it slows the sends, with which it shares caches, the disk and often half a core.
 const REST_PER_WORK: u32 = 3;
 
-pub async fn run(node: &Node, group: GroupId) {
+pub async fn run(node: &Node) {
+    // A batch takes tens of megabytes, so only so many shards work at once.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let turns = Semaphore::new(cores.div_ceil(2));
+    join_all(GroupId::shards().map(|group| follow(node, group, &turns))).await;
+}
+
+async fn follow(node: &Node, group: GroupId, turns: &Semaphore) {
     let mut last_round = Instant::now();
     loop {
         let is_wanted =
@@ -33,7 +42,8 @@ pub async fn run(node: &Node, group: GroupId) {
         if is_round {
             last_round = Instant::now();
         }
-        if let Err(error) = catch_up(node, group, if is_round { 1 } else { BATCH_ROWS_MIN }).await {
+        let rows_min = if is_round { 1 } else { BATCH_ROWS_MIN };
+        if let Err(error) = catch_up(node, group, rows_min, turns).await {
             tracing::warn!(%group, %error, "cannot index rows yet");
             sleep(RETRY_PAUSE).await;
         }
@@ -41,36 +51,38 @@ pub async fn run(node: &Node, group: GroupId) {
 }
 
 /// Projects take turns, until none is so far behind that a search would wait.
-async fn catch_up(node: &Node, group: GroupId, rows_min: u64) -> io::Result<()> {
+async fn catch_up(node: &Node, group: GroupId, rows_min: u64, turns: &Semaphore) -> io::Result<()> {
     let (replica, annex) = (node.replicas.shard(group), node.replicas.annex(group));
-    let lags = || -> Vec<(ProjectId, u64)> {
+    let behind_by = |rows_min: u64| -> Vec<ProjectId> {
         let view = annex.search.view.borrow().clone().unwrap_or_default();
-        let lag = |project: &Project| {
+        let if_behind = |project: &Project| {
             let id = project.reference().id;
-            (id, project.last_seq().saturating_sub(view.through_seq(id).max(project.expired_seq())))
+            let through_seq = view.through_seq(id).max(project.expired_seq());
+            (project.last_seq() >= through_seq + rows_min).then_some(id)
         };
-        replica.state().live_projects().map(lag).collect()
+        replica.state().live_projects().filter_map(if_behind).collect()
     };
     let last_seqs = || replica.state().live_projects().map(Project::last_seq).sum::<u64>();
-    let mut behind = lags();
-    behind.retain(|(_, lag)| *lag >= rows_min);
+    let mut behind = behind_by(rows_min);
     if !behind.is_empty() && annex.search.view.borrow().is_none() {
         let annex = annex.clone();
         background::run(move || annex.search.open()).await?;
     }
     while !behind.is_empty() {
-        for &(project, _) in &behind {
-            let (began, last_seqs_before) = (Instant::now(), last_seqs());
-            let (replica, index) = (replica.clone(), annex.clone());
-            background::run(move || index.search.extend(replica, project)).await?;
-            if last_seqs() != last_seqs_before && !annex.search.is_awaited() {
-                let _ =
-                    timeout(REST_PER_WORK * began.elapsed(), annex.search.wanted.notified()).await;
-            }
+        let turn = tokio::select! {
+            turn = turns.acquire() => Some(turn),
+            () = annex.search.until_awaited() => None,
+        };
+        let (began, last_seqs_before) = (Instant::now(), last_seqs());
+        let (replica, index) = (replica.clone(), annex.clone());
+        behind = background::run(move || index.search.extend(replica, behind)).await?;
+        drop(turn);
+        if last_seqs() != last_seqs_before && !annex.search.is_awaited() {
+            let _ = timeout(REST_PER_WORK * began.elapsed(), annex.search.wanted.notified()).await;
         }
-
-        behind = lags();
-        behind.retain(|(_, lag)| *lag > UNINDEXED_ROWS_MAX);
+        if behind.is_empty() {
+            behind = behind_by(UNINDEXED_ROWS_MAX + 1);
+        }
     }
     Ok(())
 }

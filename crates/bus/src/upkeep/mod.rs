@@ -13,14 +13,12 @@ mod scrubbing;
 
 use std::sync::Arc;
 
-use futures::future::join_all;
 use hubbub_cluster::GroupId;
 use hubbub_store::shard::{Action, Command, ProjectRef};
-use hubbub_store::{Envelope, Shard};
 
 use crate::leader::Leader;
 use crate::node::Node;
-use crate::now;
+use crate::request::seal_repeatable;
 
 /// Never returns.
 pub async fn run(node: Arc<Node>, leader: Arc<Leader>) {
@@ -35,13 +33,11 @@ pub async fn run(node: Arc<Node>, leader: Arc<Leader>) {
         blobs::repair(&node),
         blobs::collect(&node),
         blobs::inspect(&node),
-        join_all(GroupId::shards().map(|group| indexing::run(&node, group))),
+        indexing::run(&node),
     );
 }
 
 /// A command that is safe to repeat, for a shard that this node leads.
 async fn propose(node: &Node, (group, project): (GroupId, ProjectRef), action: Action) {
-    let command = Command { project, action };
-    let envelope = Envelope { at: now(), request: None, key: None, command };
-    let _ = node.cluster.group(group).propose(envelope.encode::<Shard>()).await;
+    let _ = node.cluster.group(group).propose(seal_repeatable(Command { project, action })).await;
 }

@@ -18,7 +18,6 @@ pub struct Roster {
     pub is_joint: bool,
     pub caught_up: Nodes,
     /// How many of the leader's entries each member lacks, if any.
-    #[serde(default)]
     pub lag: BTreeMap<NodeId, u64>,
 }
 

@@ -216,18 +216,13 @@ impl Group {
                 || matched.is_some_and(|id| Some(id.index + lag_max) >= metrics.last_log_index)
                     && answered.is_some_and(|at| at.elapsed() < silence_max)
         };
-        let entries = |last_index: Option<u64>| last_index.map_or(0, |index| index + 1);
-        let lag = metrics.replication.iter().flatten().map(|(node, matched)| {
-            let held = entries(matched.map(|id| id.index));
-            (*node, entries(metrics.last_log_index).saturating_sub(held))
-        });
         let members: BTreeSet<NodeId> = membership.nodes().map(|(id, _)| *id).collect();
         Roster {
             reporter: metrics.id,
             voters: membership.get_joint_config().last().cloned().unwrap_or_default(),
             is_joint: membership.get_joint_config().len() > 1,
             caught_up: members.iter().copied().filter(is_caught_up).collect(),
-            lag: lag.filter(|(node, lag)| *node != metrics.id && *lag > 0).collect(),
+            lag: self.lags().into_iter().filter(|(_, lag)| *lag > 0).collect(),
             members,
         }
     }

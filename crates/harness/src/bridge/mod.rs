@@ -93,7 +93,7 @@ pub async fn run(
 ) -> Result<()> {
     let launch = Launch::find(options.harness)?;
     let join = async {
-        let credentials = access::stand_in_for(access::find().await?).await?;
+        let credentials = access::find_narrowed().await?;
         Bridge::join(options, launch, credentials, report).await
     };
     let mut stop = std::pin::pin!(stop);

@@ -10,25 +10,15 @@ use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
 use crate::local_node::apart;
+use crate::{Lines, lines};
 
-const LINE_BYTES_MAX: usize = 64 << 20;
 const LAST_LINES: usize = 6;
 const LAST_LINE_CHARACTERS_MAX: usize = 400;
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 /// For a harness to save its conversation and end its own children.
 const GRACE: Duration = Duration::from_secs(2);
-
-type Lines<T> = FramedRead<T, AnyDelimiterCodec>;
-
-fn lines<T: tokio::io::AsyncRead>(stream: T) -> Lines<T> {
-    FramedRead::new(
-        stream,
-        AnyDelimiterCodec::new_with_max_length(b"\n".into(), vec![], LINE_BYTES_MAX),
-    )
-}
 
 pub struct Process {
     child: Child,

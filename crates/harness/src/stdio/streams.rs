@@ -5,12 +5,11 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use futures::TryStreamExt;
 use hubbub_server::mcp::UNREADABLE;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader, ReadBuf};
-use tokio_stream::StreamExt;
-use tokio_stream::wrappers::SplitStream;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio_util::io::StreamReader;
 use tokio_util::sync::CancellationToken;
 
@@ -19,8 +18,8 @@ type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 /// Stdin, which cancels `ended` at its end. A last line needs no line end.
 pub fn input(ended: CancellationToken) -> io::Result<impl AsyncRead + Send + Unpin> {
-    let lines = SplitStream::new(BufReader::new(stdin()?).split(b'\n'));
-    Ok(StreamReader::new(lines.map(|line| line.map(answerable))).chain(End(ended)))
+    let lines = crate::lines(stdin()?).map_err(io::Error::other);
+    Ok(StreamReader::new(lines.map_ok(|line| answerable(line.into()))).chain(End(ended)))
 }
 
 /// JavaScript writes half of a surrogate pair when it cuts an emoji. rmcp would skip that request

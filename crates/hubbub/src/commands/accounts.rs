@@ -3,7 +3,7 @@
 use hubbub_model::Name;
 use hubbub_model::ops::{AccountDisable, AccountEnable, AccountList};
 
-use super::{Format, Session};
+use super::{Format, LONG_PAGE, Session};
 use crate::terminal::{self, commas, or_dash, yes_no};
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub async fn run(Arguments { action, format }: Arguments) -> anyhow::Result<()> 
     let session = Session::new()?;
     match action.unwrap_or(Action::List) {
         Action::List => {
-            let page = |cursor| AccountList { limit: None, cursor };
+            let page = |cursor| AccountList { limit: LONG_PAGE, cursor };
             let accounts = session.list(page, |page| (page.accounts, page.more)).await?;
             format.print_list(("accounts", &accounts), ["ACCOUNT", "DISABLED", "PROJECTS"], |it| {
                 let projects = Some(commas(&it.projects)).filter(|all| !all.is_empty());

@@ -4,7 +4,7 @@ use hubbub_model::Name;
 use hubbub_model::ops::{ListPeers, ListRooms};
 use hubbub_model::suggest::listed;
 
-use super::{AsAgent, Format};
+use super::{AsAgent, Format, LONG_PAGE};
 use crate::terminal::{local_time, or_dash, yes_no};
 
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct Peers {
 }
 
 pub async fn peers(Peers { room, speaker, format }: Peers) -> anyhow::Result<()> {
-    let page = |cursor| ListPeers { room: room.clone(), limit: None, cursor };
+    let page = |cursor| ListPeers { room: room.clone(), limit: LONG_PAGE, cursor };
     let peers = speaker.connect()?.list(page, |page| (page.peers, page.more)).await?;
     let headings =
         ["AGENT", "ONLINE", "LAST SEEN", "UNREAD", "HARNESS", "ROLE", "STATUS", "RESERVED"];
@@ -48,7 +48,7 @@ pub struct Rooms {
 }
 
 pub async fn rooms(Rooms { speaker, format }: Rooms) -> anyhow::Result<()> {
-    let page = |cursor| ListRooms { limit: None, cursor };
+    let page = |cursor| ListRooms { limit: LONG_PAGE, cursor };
     let rooms = speaker.connect()?.list(page, |page| (page.rooms, page.more)).await?;
     format.print_list(("rooms", &rooms), ["ROOM", "MEMBERS", "LAST SEQ", "TOPIC"], |room| {
         let (members, last_seq) = (room.members.to_string(), room.last_seq.to_string());

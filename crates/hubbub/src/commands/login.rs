@@ -20,13 +20,11 @@ Examples:
 pub struct Arguments {
     /// One or more nodes, with commas between them [default: HUBBUB_URL, or this machine's node]
     url: Option<String>,
-    #[arg(long = "url", value_name = "URL", conflicts_with = "url", hide = true)]
-    url_option: Option<String>,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     // Parsed here, since clap would repeat a URL that holds a password.
-    let nodes: NodeUrls = match arguments.url.or(arguments.url_option) {
+    let nodes: NodeUrls = match arguments.url {
         Some(url) => url.parse()?,
         None => local::variable("HUBBUB_URL")?.unwrap_or_default(),
     };

@@ -3,7 +3,7 @@
 use hubbub_model::Name;
 use hubbub_model::ops::{MemberAdd, MemberList, MemberRemove};
 
-use super::{Format, InProject};
+use super::{Format, InProject, LONG_PAGE};
 use crate::terminal::yes_no;
 
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ pub async fn member(Member { action, place, format }: Member) -> anyhow::Result<
             format.print(&gone, || format!("Removed {} from {}", gone.account, gone.project))
         }
         MemberAction::List => {
-            let page = |cursor| MemberList { limit: None, cursor };
+            let page = |cursor| MemberList { limit: LONG_PAGE, cursor };
             let members = session.list(page, |page| (page.members, page.more)).await?;
             let headings = ["ACCOUNT", "PROJECT", "OWNER", "DISABLED"];
             format.print_list(("members", &members), headings, |it| {

@@ -33,6 +33,8 @@ use crate::terminal;
 
 /// More than any node takes in one request by default.
 const STDIN_BYTES_MAX: u64 = 64 << 20;
+/// The `limit` for a list that is read to its end.
+const LONG_PAGE: Option<usize> = Some(hubbub_model::Limits::DEFAULT.page_rows_max);
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Format {
@@ -75,6 +77,11 @@ struct AsAgent {
 }
 
 impl InProject {
+    /// The option, or else the repository's project.
+    fn or_default(self) -> hubbub_model::Result<Option<Name>> {
+        Ok(AsAgent { place: self, agent: None }.defaults()?.project)
+    }
+
     fn connect(self) -> hubbub_model::Result<Session> {
         AsAgent { place: self, agent: None }.connect()
     }

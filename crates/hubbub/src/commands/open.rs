@@ -3,7 +3,7 @@
 use hubbub_model::Name;
 use hubbub_model::ops::SignInLink;
 
-use super::{AsAgent, InProject, Session};
+use super::{InProject, Session};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { print, place }: Arguments) -> anyhow::Result<()> {
-    let project = AsAgent { place, agent: None }.defaults()?.project;
+    let project = place.or_default()?;
     let link = Session::new()?.call(SignInLink {}).await?;
     show(&link.url, project.as_ref(), !print)
 }

@@ -9,7 +9,7 @@ use hubbub_model::ops::{
 use hubbub_model::{Error, Limits, Name};
 
 use super::rows::Reader;
-use super::{Format, InProject, Session};
+use super::{Format, InProject, LONG_PAGE, Session};
 use crate::terminal::{self, commas, local_time};
 
 #[derive(clap::Args)]
@@ -70,11 +70,15 @@ pub async fn project(Project { action, format }: Project) -> anyhow::Result<()> 
     match action.unwrap_or(Action::List) {
         Action::Create { name } => {
             let made = Session::new()?.call(ProjectCreate { slug: name }).await?;
-            format.print(&made, || format!("The project {0} is ready, and you own it. With several projects, name one by --project, \
-                     or put `project = \"{0}\"` in a repository's .hubbub.toml.", made.project))
+            let advice = format!(
+                "The project {0} is ready, and you own it. With several projects, name one by \
+                 --project, or put `project = \"{0}\"` in a repository's .hubbub.toml.",
+                made.project
+            );
+            format.print(&made, || advice)
         }
         Action::List => {
-            let page = |cursor| ProjectList { limit: None, cursor };
+            let page = |cursor| ProjectList { limit: LONG_PAGE, cursor };
             let projects = Session::new()?.list(page, |page| (page.projects, page.more)).await?;
             let headings = ["PROJECT", "OWNERS", "CREATED", "RETENTION"];
             format.print_list(("projects", &projects), headings, |it| {
@@ -131,14 +135,7 @@ async fn export(session: Session) -> anyhow::Result<()> {
     let mut request =
         CheckMessages { limit: Some(limit), max_bytes: Some(max_bytes), ..Default::default() };
     loop {
-        let page = match reader.read(request.clone()).await {
-            // The operator has lowered the limits.
-            Err(error) if error.code == hubbub_model::Code::TooLarge && request.limit.is_some() => {
-                (request.limit, request.max_bytes) = (None, None);
-                continue;
-            }
-            page => page?,
-        };
+        let page = reader.read(request.clone()).await?;
         let is_last =
             !page.truncated || page.messages.last().is_some_and(|row| row.seq >= last_seq);
         let mut lines = Vec::new();

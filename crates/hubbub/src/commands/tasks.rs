@@ -2,7 +2,7 @@
 
 use hubbub_model::ops::{More, Selection, Task, TaskFeed, Tasks};
 
-use super::{AsAgent, Format};
+use super::{AsAgent, Format, LONG_PAGE};
 use crate::terminal::{local_time, or_dash};
 
 #[derive(clap::Args)]
@@ -29,7 +29,8 @@ pub(super) fn split(Tasks { tasks, next_cursor, truncated }: Tasks) -> (Vec<Task
 }
 
 pub async fn run(Arguments { state, since, speaker, format }: Arguments) -> anyhow::Result<()> {
-    let page = |cursor| TaskFeed { state: Some(state), since: since.clone(), limit: None, cursor };
+    let page =
+        |cursor| TaskFeed { state: Some(state), since: since.clone(), limit: LONG_PAGE, cursor };
     let tasks = speaker.connect()?.list(page, split).await?;
     let headings = ["TASK", "STATE", "UPDATED", "ASKER", "HOLDER", "SUBJECT"];
     format.print_list(("tasks", &tasks), headings, |task| {

@@ -4,7 +4,7 @@ use hubbub_client::{Client, Credentials};
 use hubbub_model::ops::{NewToken, ProjectList, TokenCreate, TokenList, TokenRevoke};
 use hubbub_model::{Name, Scope};
 
-use super::{Format, Session, reset_admin};
+use super::{Format, LONG_PAGE, Session, reset_admin};
 use crate::terminal::{self, commas, local_time, or_dash};
 
 #[derive(clap::Args)]
@@ -80,7 +80,7 @@ pub async fn run(Arguments { action, format }: Arguments) -> anyhow::Result<()> 
             Ok(())
         }
         Action::List { account } => {
-            let page = |cursor| TokenList { account: account.clone(), limit: None, cursor };
+            let page = |cursor| TokenList { account: account.clone(), limit: LONG_PAGE, cursor };
             let tokens = Session::new()?.list(page, |page| (page.tokens, page.more)).await?;
             let headings =
                 ["ID", "ACCOUNT", "PROJECTS", "AGENT", "MADE BY", "PARENT", "EXPIRES", "SCOPES"];

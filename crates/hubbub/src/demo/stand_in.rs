@@ -19,7 +19,7 @@ pub async fn listen(bus: Bus, agent: Caller) -> Result<()> {
 }
 
 fn answer(row: &Row, me: &String) -> Option<SendMessage> {
-    let is_from_person = !row.from.contains('.') && row.from.contains(':');
+    let is_from_person = hubbub_model::Handle::is_person(&row.from);
     let is_to_me = row.audience.contains(me) || row.assignee.as_ref() == Some(me);
     let (act, body) = match row.act {
         _ if !is_from_person => return None,

@@ -133,7 +133,7 @@ pub fn next_steps(nodes: &NodeUrls, data_dir: &Path) -> String {
     } else {
         steps.push((
             "Admin token",
-            format!("the {ADMIN_TOKEN} of the first start, or that of the backup"),
+            format!("the {ADMIN_TOKEN} of the first start, the backup's, or the last reset's"),
         ));
         steps.push(("Log in", format!("hubbub login {nodes}")));
     }

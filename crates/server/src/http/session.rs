@@ -6,7 +6,6 @@ use std::time::Duration;
 use http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN};
 use http::request::Parts;
 use hubbub_bus::Bus;
-
 use hubbub_model::{Error, Result};
 
 use super::{Shared, request};

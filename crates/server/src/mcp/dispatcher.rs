@@ -3,8 +3,7 @@
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use hubbub_model::file::{from_base64, picture_type};
-
-use hubbub_model::ops::{FileRead, Operation, SystemList};
+use hubbub_model::ops::{FileRead, Forget, Operation, SystemList};
 use hubbub_model::schema::Object;
 use hubbub_model::{Code, Error, Result, TRACEPARENT, TraceContext, arguments};
 use rmcp::model::{
@@ -43,7 +42,8 @@ static TOOLS: LazyLock<Vec<(&Entry, OnceLock<Tool>)>> =
     LazyLock::new(|| table::entries().iter().map(|entry| (entry, OnceLock::new())).collect());
 
 fn tool(entry: &Entry) -> Tool {
-    let hints = ToolAnnotations::new().read_only(!entry.writes).destructive(entry.name == "forget");
+    let hints =
+        ToolAnnotations::new().read_only(!entry.writes).destructive(entry.name == Forget::NAME);
     Tool::new(entry.name, entry.description, entry.input_schema.clone())
         .with_raw_output_schema(Arc::new((entry.output_schema)()))
         .with_annotations(hints.open_world(false))

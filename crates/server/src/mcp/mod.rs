@@ -6,7 +6,6 @@ mod dispatcher;
 mod embedded;
 mod prompts;
 mod resources;
-
 mod toolsets;
 
 pub(crate) use self::dispatcher::error_text;

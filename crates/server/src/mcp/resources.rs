@@ -208,13 +208,9 @@ impl<B: Backend> Resources<'_, B> {
         Ok(live.map(|it| format!("projects/{project}/catalog/{}", it.name)).collect())
     }
 
-    /// The longest page, or a usual one where the operator has lowered the limit.
+    /// The longest page.
     async fn items(&self, list: SystemList) -> Result<<SystemList as Operation>::Output> {
-        let long = SystemList { limit: Some(Limits::DEFAULT.page_rows_max), ..list.clone() };
-        match self.ask(long, None).await {
-            Err(Error { code: Code::TooLarge, .. }) => self.ask(list, None).await,
-            found => found,
-        }
+        self.ask(SystemList { limit: Some(Limits::DEFAULT.page_rows_max), ..list }, None).await
     }
 
     /// A part that the token's scopes do not reach is left out.

@@ -24,7 +24,8 @@ export async function request(url, options) {
     // The node answers this address with its sign-in form.
     if (response?.status === 401 && !options?.headers) location.reload();
     const isPassing = !response || response.status >= 500 || response.status === 429;
-    if (!isPassing || attempt === RETRY_PAUSES_MS.length) {
+    // A token takes no idempotency key, so each attempt could make one.
+    if (!isPassing || attempt === RETRY_PAUSES_MS.length || url.endsWith("/token_create")) {
       const refusal = await response?.json().catch(() => undefined);
       throw new Error(refusal?.error?.message ?? "The node does not answer.");
     }

@@ -64,10 +64,8 @@ pub enum Action {
 #[derive(Debug, Serialize, Deserialize)]
 struct Account {
     name: Name,
-    #[serde(default)]
     is_disabled: bool,
     /// The tokens that resets have given it, so that a recorded reset cannot bring one back.
-    #[serde(default)]
     resets: Vec<TokenHash>,
 }
 
@@ -81,10 +79,8 @@ pub struct Project {
     retention: Option<Duration>,
     members: BTreeMap<AccountId, Membership>,
     /// The declared handles, and those that former members had, which their records still bear.
-    #[serde(default)]
     handles: BTreeMap<AccountId, Name>,
     /// Handles that an account has given up and nobody has taken, oldest first.
-    #[serde(default)]
     earlier_handles: BTreeMap<AccountId, Vec<Name>>,
 }
 

@@ -36,10 +36,8 @@ pub struct Token {
     pub(super) parent: Option<TokenId>,
     created_at: Moment,
     pub expires_at: Option<Moment>,
-    #[serde(default)]
     pub(super) sign_ins: Vec<SignIn>,
     /// An admin's token is no parent, or replacing it would end everybody's.
-    #[serde(default)]
     made_by: Option<TokenId>,
 }
 

@@ -24,7 +24,8 @@ use crate::snapshot::stream::{Reader, Writer};
 use crate::table::Changes;
 use crate::{codec, damaged, keys};
 
-const CACHE_BYTES: u64 = 8 << 20;
+/// By the size of pages on disk. In memory, one of short pairs takes several times that.
+const CACHE_BYTES: u64 = 2 << 20;
 /// sled evicts from each of its cache's 256 parts only at every 64th access to that part. Left
 /// alone, it would keep 16,000 pages whatever their size, which may be gigabytes. So whenever
 /// this many bytes have passed, the page at hand is read that often.
@@ -41,6 +42,7 @@ struct Fingerprint {
     size_bytes: u64,
     /// Runs have their own checksums, and lie with no gap, so their total shows a missing one.
     runs_bytes: u64,
+    runs: u64,
 }
 
 impl Fingerprint {
@@ -105,7 +107,7 @@ impl Database {
     pub fn verify_all_but_runs(&self) -> io::Result<()> {
         unless_panicked(|| {
             let expected = self.fingerprint()?;
-            let mut found = Fingerprint { runs_bytes: expected.runs_bytes, ..Default::default() };
+            let mut found = Fingerprint { checksums: 0, size_bytes: 0, ..expected };
             for pair in self.range(keys::MUTABLE).chain(self.range(keys::AFTER_RUNS)) {
                 let (key, value) = pair?;
                 found.replace(&key, None, Some(&value));
@@ -127,7 +129,7 @@ impl Database {
                     found_bytes += u64::from(place.length);
                 }
             }
-            (found_bytes == end).then_some(()).ok_or_else(|| damaged("sled has lost a run"))
+            (found_bytes == end).then_some(()).ok_or_else(lost_run)
         })
     }
 
@@ -169,6 +171,15 @@ impl Database {
         self.fingerprint().map(|sums| sums.size_bytes + sums.runs_bytes)
     }
 
+    pub fn run_count(&self) -> io::Result<u64> {
+        self.fingerprint().map(|sums| sums.runs)
+    }
+
+    /// With their keys.
+    pub fn runs_bytes(&self) -> io::Result<u64> {
+        self.fingerprint().map(|sums| sums.runs_bytes)
+    }
+
     fn fingerprint(&self) -> io::Result<Fingerprint> {
         Ok(self.read(&keys::FINGERPRINT)?.unwrap_or_default())
     }
@@ -208,6 +219,7 @@ impl Database {
             match value {
                 Some(run) if keys::is_run(key) => {
                     batch.insert(key.as_slice(), &*runs.push(key, run)?.encode());
+                    fingerprint.runs += 1;
                     continue;
                 }
                 Some(value) => batch.insert(key.as_slice(), value.as_ref()),
@@ -236,6 +248,7 @@ impl Database {
             let (key, value) = (key.as_ref(), value.as_ref());
             if keys::is_run(key) {
                 self.sled.insert(key, &*runs.push(key, value)?.encode())?;
+                fingerprint.runs += 1;
             } else {
                 fingerprint.replace(key, self.sled.insert(key, value)?.as_deref(), Some(value));
                 self.keep_cache_bounded(key, value)?;
@@ -261,8 +274,12 @@ impl Database {
     }
 }
 
+pub fn lost_run() -> io::Error {
+    damaged("sled has lost a run")
+}
+
 /// sled asserts on some kinds of damage.
-fn unless_panicked<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+pub fn unless_panicked<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(damaged("sled cannot read its files")))
 }

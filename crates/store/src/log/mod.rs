@@ -3,6 +3,7 @@
 //! The newest entries of a log are its tail, in memory. A checkpoint seals them into runs, many
 //! entries under one sled key, and the next checkpoint drops them from the tail.
 
+mod packing;
 mod scan;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
@@ -12,6 +13,7 @@ use bytes::Bytes;
 use hubbub_model::{AgentId, RoomId};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::packing::Packer;
 pub(crate) use self::scan::{Chunks, Direction, Merge, Scan, Tags};
 pub use self::scan::{Reach, ReadError};
 use crate::codec;
@@ -175,13 +177,18 @@ impl Logs {
     }
 }
 
+/// How much of a run an entry fills.
+fn weight(payload: &[u8]) -> usize {
+    payload.len() + ENTRY_OVERHEAD_BYTES
+}
+
 impl Log {
     fn seal(&mut self, mut store: impl FnMut(u64, &Run<&Bytes>)) {
         let mut run = Run { previous_seq: self.sealed_seq, entries: Vec::new() };
         let mut run_bytes = 0;
         for entry in &self.tail {
             run.entries.push((entry.seq, entry.tag, &entry.payload));
-            run_bytes += entry.payload.len() + ENTRY_OVERHEAD_BYTES;
+            run_bytes += weight(&entry.payload);
             if run_bytes >= RUN_BYTES_MAX || entry.seq == self.head.last_seq {
                 store(entry.seq, &run);
                 (run.previous_seq, run_bytes) = (entry.seq, 0);

@@ -13,6 +13,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Instant;
 
 use bytes::Bytes;
 use hubbub_model::Moment;
@@ -89,6 +90,7 @@ pub struct Replica<S> {
     progress: Mutex<Progress>,
     held: RwLock<Held<S>>,
     uncaptured_bytes: AtomicUsize,
+    rests_until: Mutex<Instant>,
     is_closing: AtomicBool,
 }
 

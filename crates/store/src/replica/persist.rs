@@ -6,6 +6,7 @@
 use std::io;
 use std::path::Path;
 use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
@@ -21,6 +22,10 @@ use crate::table::Changes;
 
 /// A start reads every run of a database up to this size.
 const SMALL_BYTES: u64 = 128 << 20;
+/// A checkpoint writes a few pairs for each room that had a row, however short. So after one of many
+/// pairs the next waits, and each room has more for it.
+const REST_PER_PAIR: Duration = Duration::from_millis(20);
+const REST_MAX: Duration = Duration::from_secs(30);
 
 impl<S: State> Replica<S> {
     /// Opens the state as of its last checkpoint, or else its snapshot. The WAL has the rest.
@@ -73,6 +78,7 @@ impl<S: State> Replica<S> {
             progress: Mutex::new(progress),
             held: RwLock::new(held),
             uncaptured_bytes: 0.into(),
+            rests_until: Instant::now().into(),
             is_closing: false.into(),
         };
         if is_snapshot_damaged {
@@ -86,6 +92,12 @@ impl<S: State> Replica<S> {
     /// Writes what changed to sled, and lets go of what the last checkpoint wrote.
     pub fn checkpoint(&self) -> io::Result<()> {
         self.checkpoint_with(&mut self.unwritten.lock())
+    }
+
+    /// The same, if much has changed or the last one has had its rest.
+    pub fn checkpoint_if_rested(&self) -> io::Result<()> {
+        let is_rested = Instant::now() >= *self.rests_until.lock();
+        if is_rested || self.is_checkpoint_due() { self.checkpoint() } else { Ok(()) }
     }
 
     pub(super) fn checkpoint_with(&self, unwritten: &mut Changes) -> io::Result<()> {
@@ -117,6 +129,8 @@ impl<S: State> Replica<S> {
         }
         unwritten.put(keys::MARK.to_vec(), &mark);
         expire_keys(now, &database, unwritten)?;
+        let rest = REST_PER_PAIR.saturating_mul(unwritten.0.len() as u32).min(REST_MAX);
+        *self.rests_until.lock() = Instant::now() + rest;
         write(unwritten)
     }
 

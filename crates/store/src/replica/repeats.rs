@@ -22,7 +22,7 @@ const ORIGIN_OUTCOMES_MAX: usize = 16_384;
 /// The most that one command can move `Clock::elapsed_ms`, and how often origins are swept.
 const STEP_MS_MAX: u64 = 10_000;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-const EXPIRED_PER_CHECKPOINT_MAX: usize = 4096;
+const EXPIRED_PER_CHECKPOINT: usize = 4096;
 
 /// Time as the log tells it. A proposer's clock that jumps cannot expire a request in flight.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -155,7 +155,8 @@ pub(super) fn expire_keys(
     changes: &mut Changes,
 ) -> io::Result<()> {
     let expired = keys::outcome(0, &[])..keys::outcome(day_of(now).saturating_sub(2), &[]);
-    for pair in database.range(expired).take(EXPIRED_PER_CHECKPOINT_MAX) {
+    // `changes` has every new key, so they go faster than they come, however rare checkpoints are.
+    for pair in database.range(expired).take(EXPIRED_PER_CHECKPOINT + changes.0.len()) {
         changes.0.push((pair?.0.to_vec(), None));
     }
     Ok(())

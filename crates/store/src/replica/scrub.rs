@@ -1,4 +1,4 @@
-//! Removing erased rows from a replica's files.
+//! Writing a replica's files anew, without the erased rows and with short runs joined.
 //!
 //! Erasing is two steps. The command hides the rows, at once and alike on every replica. Later each
 //! replica scrubs by itself: since sled cannot promise that an old value has left its files, a scrub
@@ -23,12 +23,18 @@ pub(super) const SCRUBBED_FILE: &str = "scrubbed";
 /// The room that a scrub needs, in sizes of the state: one for the snapshot and two for the
 /// database.
 const COPIES: u64 = 3;
+/// Joining runs is worth a scrub once this many have come since the last, and one for every so many
+/// bytes of the state. So the work of all scrubs grows no faster than the runs do.
+const NEW_RUNS_MIN: u64 = 50_000;
+const BYTES_PER_NEW_RUN: u64 = 4 << 10;
 
 /// What a scrub has taken out, and when.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Scrubbed {
     pub erased: Erased,
     pub at: Moment,
+    /// How many runs were left.
+    runs: u64,
     /// A database from another replica's snapshot may have the text again.
     database: String,
 }
@@ -37,17 +43,31 @@ impl Replica<Shard> {
     /// Takes out all that has been erased so far. Blocks.
     pub fn scrub(&self, at: Moment) -> io::Result<Scrubbed> {
         let mut snapshot = self.snapshot.lock();
-        let needed_bytes = COPIES * self.database().size_bytes()?;
-        if fs2::available_space(&self.state_folder)? < needed_bytes {
-            let message = format!("it needs {} MiB free", needed_bytes.div_ceil(1 << 20));
-            return Err(io::Error::new(io::ErrorKind::StorageFull, message));
-        }
+        self.check_room()?;
         let erased = self.write_anew(&mut snapshot);
         let database = self.database();
         if erased.is_err() {
             database.delete_others(&[SCRUBBED_FILE])?;
         }
-        Ok(Scrubbed { erased: erased?, at, database: database.name().to_owned() })
+        let (erased, runs) = (erased?, database.run_count()?);
+        Ok(Scrubbed { erased, at, runs, database: database.name().to_owned() })
+    }
+
+    /// Whether short runs alone make a scrub worth while, and there is room for one. Blocks.
+    pub fn is_fragmented(&self) -> io::Result<bool> {
+        let database = self.database();
+        let (runs, bytes) = (database.run_count()?, database.runs_bytes()?);
+        let enough = NEW_RUNS_MIN.max(bytes / BYTES_PER_NEW_RUN);
+        Ok(runs >= enough && runs >= enough + self.scrubbed().runs && self.check_room().is_ok())
+    }
+
+    fn check_room(&self) -> io::Result<()> {
+        let needed_bytes = COPIES * self.database().size_bytes()?;
+        if fs2::available_space(&self.state_folder)? < needed_bytes {
+            let message = format!("it needs {} MiB free", needed_bytes.div_ceil(1 << 20));
+            return Err(io::Error::new(io::ErrorKind::StorageFull, message));
+        }
+        Ok(())
     }
 
     fn write_anew(&self, snapshot: &mut Option<Snapshot>) -> io::Result<Erased> {

@@ -10,11 +10,12 @@ use bytes::Bytes;
 
 use super::persist::rebuild;
 use super::{Mark, Replica, State};
-use crate::database::Database;
+use crate::database::{Database, lost_run, unless_panicked};
+use crate::log::Packer;
 use crate::snapshot::stream::{Encoded, Pair, Reader};
 use crate::snapshot::{Draft, Snapshot};
 use crate::table::Changes;
-use crate::{codec, damaged, keys};
+use crate::{codec, keys};
 
 /// A snapshot is written anew when it has grown to twice the state, and this much more.
 const GARBAGE_BYTES_MIN: u64 = 64 << 20;
@@ -33,8 +34,7 @@ impl<S: State> Replica<S> {
         let size_bytes_max = 2 * self.database().size_bytes()? + GARBAGE_BYTES_MIN;
         let is_lean = |base: &Snapshot| base.size_bytes().is_ok_and(|size| size <= size_bytes_max);
         let base = snapshot.clone().filter(is_lean);
-        let taken = self.write_snapshot(&mut snapshot, base.as_ref(), |_, value| Ok(Some(value)));
-        taken.map_err(|error| self.database().disown_if_damaged(error))
+        self.write_snapshot(&mut snapshot, base.as_ref(), |_, value| Ok(Some(value)))
     }
 
     /// Reads the whole snapshot, and writes it anew from sled if it is damaged.
@@ -57,31 +57,14 @@ impl<S: State> Replica<S> {
         &self,
         snapshot: &mut Option<Snapshot>,
         base: Option<&Snapshot>,
-        mut sift: impl FnMut(&[u8], Bytes) -> io::Result<Option<Bytes>>,
+        sift: impl Fn(&[u8], Bytes) -> io::Result<Option<Bytes>>,
     ) -> io::Result<Option<Mark>> {
         let (database, sieve) = (self.database(), self.state().sieve());
         let mut draft = Draft::new(&self.snapshot_folder, base)?;
-        let mark: Mark = {
-            let mut unwritten = self.unwritten.lock();
-            self.checkpoint_with(&mut unwritten)?;
-            let Some(mark) = database.read(&keys::MARK)? else { return Ok(None) };
-            for pair in database.range(keys::MUTABLE) {
-                pair.and_then(|(key, value)| draft.put(&key, &value))?;
-            }
-            mark
+        let drafted = unless_panicked(|| self.copy_into(&mut draft, base, sift));
+        let Some(mark) = drafted.map_err(|error| database.disown_if_damaged(error))? else {
+            return Ok(None);
         };
-        let mut put = |key: &[u8], value| {
-            self.unless_closing()?;
-            sift(key, value)?.map_or(Ok(()), |value| draft.put(key, &value))
-        };
-        match base {
-            Some(base) => each_sealed_in(&database, base.mark.index + 1..mark.index + 1, &mut put)?,
-            None => {
-                // A walk over the keys would not notice that one is missing.
-                database.verify_runs(|| self.unless_closing())?;
-                each_sealed_up_to(&database, mark.index, &mut put)?;
-            }
-        }
         self.replace_snapshot(snapshot, draft)?;
         *self.snapshot_mark.lock() = Some(mark.clone());
         *self.snapshot_sieve.lock() = sieve.into();
@@ -93,6 +76,40 @@ impl<S: State> Replica<S> {
         let _only_writer = self.unwritten.lock();
         database.write(&Changes(done))?;
         Ok(Some(mark))
+    }
+
+    /// Returns the mark of what it copied. Only a snapshot with no base has its runs packed.
+    fn copy_into(
+        &self,
+        draft: &mut Draft,
+        base: Option<&Snapshot>,
+        sift: impl Fn(&[u8], Bytes) -> io::Result<Option<Bytes>>,
+    ) -> io::Result<Option<Mark>> {
+        let database = self.database();
+        let (mark, runs_bytes): (Mark, _) = {
+            let mut unwritten = self.unwritten.lock();
+            self.checkpoint_with(&mut unwritten)?;
+            let Some(mark) = database.read(&keys::MARK)? else { return Ok(None) };
+            for pair in database.range(keys::MUTABLE) {
+                pair.and_then(|(key, value)| draft.put(&key, &value))?;
+            }
+            (mark, database.runs_bytes()?)
+        };
+        let sift = |key: &[u8], value| self.unless_closing().and_then(|()| sift(key, value));
+        if let Some(base) = base {
+            each_sealed_in(&database, base.mark.index + 1..mark.index + 1, |key, value| {
+                sift(key, value)?.map_or(Ok(()), |value| draft.put(key, &value))
+            })?;
+            return Ok(Some(mark));
+        }
+        let (mut packer, mut found_bytes) = (Packer::new(|key, value| draft.put(key, value)), 0);
+        each_sealed_up_to(&database, mark.index, |key, value| {
+            found_bytes += if keys::is_run(key) { (key.len() + value.len()) as u64 } else { 0 };
+            sift(key, value)?.map_or(Ok(()), |value| packer.push(key, &value))
+        })?;
+        packer.flush()?;
+        // A walk over the keys would not notice that one is missing.
+        (found_bytes == runs_bytes).then_some(Some(mark)).ok_or_else(lost_run)
     }
 
     fn replace_snapshot(&self, snapshot: &mut Option<Snapshot>, draft: Draft) -> io::Result<()> {
@@ -124,13 +141,7 @@ impl<S: State> Replica<S> {
     }
 
     pub fn stage_snapshot(&self, stream: impl Read) -> io::Result<Staged> {
-        self.stage(Reader::new(io::BufReader::new(stream), "the snapshot received")?)
-    }
-
-    pub(crate) fn stage(
-        &self,
-        pairs: impl Iterator<Item = io::Result<Pair>>,
-    ) -> io::Result<Staged> {
+        let pairs = Reader::new(io::BufReader::new(stream), "the snapshot received")?;
         let mut draft = Draft::new(&self.snapshot_folder, None)?;
         for pair in pairs {
             pair.and_then(|(key, value)| draft.put(&key, &value))?;
@@ -179,7 +190,7 @@ pub(super) fn each_sealed_in(
         for key in codec::decode::<Vec<Bytes>>(&list?.1)? {
             match database.get(&key)? {
                 Some(value) => visit(&key, value)?,
-                None if keys::is_run(&key) => return Err(damaged("sled has lost a run")),
+                None if keys::is_run(&key) => return Err(lost_run()),
                 // An idempotency key may have expired since.
                 None => {}
             }

@@ -8,10 +8,6 @@ use crate::{Reach, ReadError, Replica};
 const SEARCHED_AT_ONCE: PageSize = PageSize { rows: 200, bytes: 256 << 10 };
 
 impl Project {
-    pub fn ever_due(&self, agent: AgentId) -> u64 {
-        self.due(agent)
-    }
-
     fn concerns(&self, agent: AgentId, row: &Row) -> bool {
         let mut tags = row.tags.iter().filter_map(|tag| tag.parse().ok());
         let task = row.task_id.as_deref().and_then(|id| self.tasks.get(task::seq_of(id).ok()?));

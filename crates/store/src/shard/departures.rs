@@ -1,5 +1,8 @@
 //! An account that is disabled or removed must hold nobody up, and gets no new mail.
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
 use hubbub_model::{AccountId, AgentId, Error, Moment, Result};
 
 use super::{Members, Notice, Project};
@@ -7,10 +10,11 @@ use super::{Members, Notice, Project};
 impl Project {
     /// The accounts that hold tasks or paths, though they are not members.
     pub fn departed_holders(&self, is_member: impl Fn(AccountId) -> bool) -> Vec<AccountId> {
-        let holds = |agent: &AgentId| {
-            self.duties(*agent).next().is_some()
-                || self.reservations.from(0).any(|(_, held)| held.agent == *agent)
-        };
+        let reserving = LazyCell::new(|| -> HashSet<_> {
+            self.reservations.from(0).map(|(_, held)| held.agent).collect()
+        });
+        let holds =
+            |agent: &AgentId| self.duties(*agent).next().is_some() || reserving.contains(agent);
         let departed = self.index.by_account.iter().filter(|(account, _)| !is_member(**account));
         departed.filter(|(_, agents)| agents.iter().any(holds)).map(|(id, _)| *id).collect()
     }

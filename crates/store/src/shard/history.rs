@@ -60,6 +60,8 @@ pub struct History {
     pub next_seq: u64,
     pub truncated: bool,
     pub expired: Option<Expired>,
+    /// Of a row that was asked for by its `seq`.
+    pub unread_by: Option<Vec<String>>,
 }
 
 /// The logs that hold what one caller may read of a room or of the project, each with its last seq.
@@ -194,7 +196,8 @@ impl Replica<Shard> {
         let mut entries = visible.scan(after.saturating_add(1)..=u64::MAX, Direction::Forward);
         let (mut rows, mut page) =
             (Rows::new(chunks, &visible.readers), PageBuilder::new(query.size));
-        while let Some((log, entry)) = entries.next(chunks)? {
+        let mut truncated = false;
+        while !truncated && let Some((log, entry)) = entries.next(chunks)? {
             let seq = entry.seq;
             let fits = if is_labelled {
                 let wanted = rows.if_readable(log, entry)?.filter(|it| query.wants(&it.row));
@@ -203,17 +206,9 @@ impl Replica<Shard> {
             } else {
                 rows.add_to(&mut page, log, entry)?.is_some()
             };
-            if !fits {
-                return Ok(History {
-                    rows: page.finish(),
-                    next_seq: after,
-                    truncated: true,
-                    expired,
-                });
-            }
-            after = seq;
+            (truncated, after) = (!fits, if fits { seq } else { after });
         }
-        Ok(History { rows: page.finish(), next_seq: after, truncated: false, expired })
+        Ok(History { rows: page.finish(), next_seq: after, truncated, expired, unread_by: None })
     }
 
     /// One row, whole.

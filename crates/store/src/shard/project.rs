@@ -233,7 +233,7 @@ impl Project {
     }
 
     /// How many rows have ever been due to the agent.
-    pub(super) fn due(&self, id: AgentId) -> u64 {
+    pub fn ever_due(&self, id: AgentId) -> u64 {
         let agent = self.agent(id);
         let logs = agent.rooms().map(LogId::Room).chain([LogId::Inbox(id)]);
         let counted: u64 = logs.map(|log| self.logs.head(log).count).sum();

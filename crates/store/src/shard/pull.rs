@@ -21,7 +21,7 @@ pub struct Pulled {
 impl Project {
     /// The position after every row that is due to the agent so far.
     fn end_of_mail(&self, id: AgentId) -> Position {
-        Position { seq: self.head.last_seq, count: self.due(id) }
+        Position { seq: self.head.last_seq, count: self.ever_due(id) }
     }
 
     /// Whether a pull could have returned this position.

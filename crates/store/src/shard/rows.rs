@@ -36,8 +36,20 @@ impl StoredRow {
     }
 
     pub(super) fn decode(payload: &[u8]) -> io::Result<Self> {
-        let Sealed(Cover(_, _, room, audience, notified), json) = codec::decode(payload)?;
-        Ok(Self { room, audience, notified, row: Row::from_json(json).map_err(damaged)? })
+        codec::decode::<Sealed<'_>>(payload)?.parse()
+    }
+}
+
+impl<'a> Sealed<'a> {
+    /// What an entry of `log` has led to, if it is the right row.
+    fn open(payload: &'a [u8], log: LogId, seq: u64) -> io::Result<Self> {
+        let sealed @ Self(Cover(found_seq, ..), _) = codec::decode(payload)?;
+        (found_seq == seq).then_some(sealed).ok_or_else(|| wrong(log, seq))
+    }
+
+    fn parse(self) -> io::Result<StoredRow> {
+        let Self(Cover(_, _, room, audience, notified), json) = self;
+        Ok(StoredRow { room, audience, notified, row: Row::from_json(json).map_err(damaged)? })
     }
 }
 
@@ -88,8 +100,8 @@ impl<'a> Rows<'a> {
             return Ok(page.push(&row.to_json())?.then_some(row.at));
         }
         let payload = self.payload(log, entry)?;
-        let Sealed(Cover(found_seq, at, _, audience, _), json) = codec::decode(&payload)?;
-        if found_seq != seq || !audience::may_read(&audience, self.readers) {
+        let Sealed(Cover(_, at, _, audience, _), json) = Sealed::open(&payload, log, seq)?;
+        if !audience::may_read(&audience, self.readers) {
             return Err(wrong(log, seq).into());
         }
         Ok(page.push(json)?.then_some(at))
@@ -97,10 +109,7 @@ impl<'a> Rows<'a> {
 
     pub fn whoever_may_read(&mut self, log: LogId, entry: Entry) -> Result<StoredRow, ReadError> {
         let seq = entry.seq;
-        let mut stored = StoredRow::decode(&self.payload(log, entry)?)?;
-        if stored.row.seq != seq {
-            return Err(wrong(log, seq).into());
-        }
+        let mut stored = Sealed::open(&self.payload(log, entry)?, log, seq)?.parse()?;
         // Its text stays in the log until the next scrub.
         if self.chunks.is_redacted(seq) {
             stored.row.redact();

@@ -1,6 +1,6 @@
 //! What a search index needs of a shard: all rows in order, and who is asking for which.
 
-use hubbub_model::{AgentId, AgentRef, Error, Name, ProjectId, Result, RoomId};
+use hubbub_model::{AgentId, AgentRef, Error, Name, ProjectId, Result, RoomId, Row};
 
 use super::rows::Rows;
 use super::{Project, Shard, StoredRow, Voice};
@@ -47,13 +47,14 @@ impl Project {
 }
 
 impl Replica<Shard> {
-    /// The next rows after `seq`, whoever may read them, up to about `bytes_max` of text. Blocks.
+    /// The next rows after `seq`, whoever may read them, up to about `bytes_max`, with their size.
+    /// Blocks.
     pub fn rows_to_index(
         &self,
         project: ProjectId,
         seq: u64,
         bytes_max: usize,
-    ) -> Result<Vec<StoredRow>, ReadError> {
+    ) -> Result<(Vec<StoredRow>, usize), ReadError> {
         let scans = self.state().logs(project).map_or_else(Vec::new, |logs| {
             let first = seq.max(logs.expired_seq) + 1;
             let scan = |log| {
@@ -68,9 +69,11 @@ impl Replica<Shard> {
             && let Some((log, entry)) = entries.next(chunks)?
         {
             let stored = rows.whoever_may_read(log, entry)?;
-            bytes += size_of::<StoredRow>() + stored.row.body.len();
+            let Row { subject, refs, tags, audience, body, .. } = &stored.row;
+            let texts = subject.iter().chain(refs).chain(tags).chain(audience).chain([body]);
+            bytes += size_of::<StoredRow>() + texts.map(String::len).sum::<usize>();
             found.push(stored);
         }
-        Ok(found)
+        Ok((found, bytes))
     }
 }

@@ -103,7 +103,8 @@ impl Project {
     }
 
     pub fn unread(&self, id: AgentId, presence: Presence) -> u64 {
-        self.due(id).saturating_sub(self.progress(id).merge(presence.progress).acknowledged.count)
+        self.ever_due(id)
+            .saturating_sub(self.progress(id).merge(presence.progress).acknowledged.count)
     }
 
     pub(super) fn room_names(&self, id: AgentId) -> Vec<Name> {

@@ -81,8 +81,12 @@ fn damage_that_comes_after_the_start_has_the_next_one_rebuild() {
         let mark = Mark { index: u64::MAX, bytes: Default::default() };
         fixture.replica().apply(&[envelope.encode::<Shard>()], mark).err()
     };
-    let meetings: [fn(&Fixture) -> Option<std::io::Error>; 3] =
-        [reply, |it| it.replica().take_snapshot().err(), |it| it.replica().verify().err()];
+    let meetings: [fn(&Fixture) -> Option<std::io::Error>; 4] = [
+        reply,
+        |it| it.replica().take_snapshot().err(),
+        |it| it.replica().scrub(it.now).err(),
+        |it| it.replica().verify().err(),
+    ];
     for meet in meetings {
         let mut fixture = filled();
         // The second lets go of the rows in memory.

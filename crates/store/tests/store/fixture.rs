@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use hubbub_model::ops::{Join, SendMessage, Sent};
 use hubbub_model::{AccountId, AgentId, Moment, Name, PageSize, ProjectId, RequestId, Result, Row};
-use hubbub_store::shard::{Action, Command, HistoryQuery, ProjectRef, Role, Since, Voice};
+use hubbub_store::shard::{Action, Command, HistoryQuery, Labels, ProjectRef, Role, Since, Voice};
 use hubbub_store::{Envelope, IdempotencyKey, Mark, Reach, Replica, Shard, codec};
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
@@ -78,9 +78,13 @@ impl Fixture {
     }
 
     pub fn rows(&self, persona: &str) -> Vec<Row> {
+        self.rows_tagged(persona, None)
+    }
+
+    pub fn rows_tagged(&self, persona: &str, tag: Option<&str>) -> Vec<Row> {
         let query = HistoryQuery {
             room: None,
-            labels: Default::default(),
+            labels: Labels { tag: tag.map(Into::into), ..Labels::default() },
             since: Since::Seq(0),
             last: None,
             size: EVERYTHING,

@@ -5,4 +5,5 @@
 mod damage;
 mod delivery;
 mod fixture;
+mod packing;
 mod repeats;

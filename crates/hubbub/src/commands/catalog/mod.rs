@@ -13,7 +13,7 @@ use hubbub_model::Error;
 use hubbub_model::catalog::{CONTENT_BYTES_MAX, ItemName};
 use hubbub_model::ops::{ItemInfo, OverrideDeclare, ProjectSeed, SystemList};
 
-use super::{Format, InProject, Session};
+use super::{Format, InProject, LONG_PAGE, Session};
 use crate::terminal::{or_dash, table};
 
 /// The largest item, with room for a stamp and for CRLF line ends.
@@ -94,7 +94,13 @@ pub async fn run(Arguments { action, format }: Arguments) -> anyhow::Result<()> 
 
 /// The latest version of every item, the retired ones too.
 async fn all_items(session: &Session) -> hubbub_model::Result<Vec<ItemInfo>> {
-    let page = |cursor| SystemList { verbose: true, retired: true, cursor, ..Default::default() };
+    let page = |cursor| SystemList {
+        verbose: true,
+        retired: true,
+        limit: LONG_PAGE,
+        cursor,
+        ..Default::default()
+    };
     session.list(page, |page| (page.items.unwrap_or_default(), page.more)).await
 }
 

@@ -1,8 +1,10 @@
 //! `hubbub catalog pull` and `status`: how each file in a working tree stands to what is in force.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use futures::{StreamExt, TryStreamExt, stream};
 use hubbub_harness::Workplace;
 use hubbub_model::Error;
 use hubbub_model::catalog::{ItemName, Stamp, with_front_matter};
@@ -13,6 +15,9 @@ use super::tree::{Inside, places};
 use super::{all_items, read_text};
 use crate::commands::{Format, InProject, Session};
 use crate::terminal;
+
+/// Each item takes a call, and the node may be far away.
+const READS_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct InTree {
@@ -166,14 +171,18 @@ async fn survey(
     let page = |cursor| OverrideList { cursor, ..Default::default() };
     let overrides = session.list(page, |page| (page.overrides, page.more)).await?;
 
-    let mut reports = Vec::new();
-    for info in all_items(&session).await? {
+    let overridden: HashSet<_> = overrides.iter().map(|it| &it.name).collect();
+    let fetch = async |info: ItemInfo| {
         let mut own = None;
-        if overrides.iter().any(|it| it.name == info.name) {
+        if overridden.contains(&info.name) {
             let list = OverrideList { name: Some(info.name.clone()), ..Default::default() };
             own = session.call(list).await?.overrides.pop();
         }
-        let wanted = Wanted::fetch(&session, info, own).await?;
+        Wanted::fetch(&session, info, own).await
+    };
+    let mut fetched = stream::iter(all_items(&session).await?).map(fetch).buffered(READS_AT_ONCE);
+    let mut reports = Vec::new();
+    while let Some(wanted) = fetched.try_next().await? {
         for path in places(&wanted.name) {
             reports.extend(wanted.visit(&root, path, pulls)?);
         }

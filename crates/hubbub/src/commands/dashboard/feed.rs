@@ -8,13 +8,13 @@ use hubbub_model::ops::{
     CheckMessages, ListPeers, ListRooms, Page, Peer, ProjectList, RoomInfo, Selection, Task,
     TaskFeed, Whoami,
 };
-use hubbub_model::{Code, Error, Limits, Name, Result, Row};
+use hubbub_model::{Error, Limits, Name, Result, Row};
 use tokio::sync::mpsc::Sender;
 use tokio::time::sleep;
 
 use super::app::Event;
 use super::log::ROWS_MAX;
-use crate::commands::{Session, tasks};
+use crate::commands::{LONG_PAGE, Session, tasks};
 
 pub const ITEMS_MAX: usize = 1000;
 pub const TASKS_MAX: usize = 200;
@@ -96,13 +96,13 @@ impl Feed {
 
     async fn survey(&self) -> Result<()> {
         let session = &self.session;
-        let page = |cursor| ProjectList { limit: None, cursor };
+        let page = |cursor| ProjectList { limit: LONG_PAGE, cursor };
         let projects = session.list_up_to(ITEMS_MAX, page, |it| (it.projects, it.more)).await?;
         self.tell(News::Projects(projects.into_iter().map(|it| it.project).collect())).await;
         if self.place.project.is_none() {
             return Ok(());
         }
-        let rooms = |cursor| ListRooms { limit: None, cursor };
+        let rooms = |cursor| ListRooms { limit: LONG_PAGE, cursor };
         let peers = |cursor| ListPeers { cursor, ..Default::default() };
         let feed =
             |cursor| TaskFeed { state: Some(self.place.tasks), cursor, ..Default::default() };
@@ -116,12 +116,14 @@ impl Feed {
     }
 
     async fn follow(&self) -> Result<Infallible> {
-        let mut reader = Reader::new(&self.session);
         let (mut cursor, mut backlog) = (None, 0);
         loop {
             let (room, are_fresh) = (self.place.room.clone(), cursor.is_none());
             let wait_ms = (!are_fresh).then_some(WAIT_MS);
-            let page = reader.read(CheckMessages { room, cursor, wait_ms, ..Default::default() });
+            let page = read_page(
+                &self.session,
+                CheckMessages { room, cursor, wait_ms, ..Default::default() },
+            );
             let Page { messages: rows, next_cursor, truncated, .. } = page.await?;
             backlog = if truncated && !are_fresh { backlog + rows.len() } else { 0 };
             cursor = Some(next_cursor).filter(|_| backlog < BACKLOG_ROWS_MAX);
@@ -133,29 +135,9 @@ impl Feed {
     }
 }
 
-/// Reads the largest pages that the node's limits allow.
-pub struct Reader<'a> {
-    session: &'a Session,
-    rows: usize,
-    bytes: usize,
-}
-
-impl<'a> Reader<'a> {
-    pub fn new(session: &'a Session) -> Self {
-        Self { session, rows: ROWS_MAX, bytes: Limits::DEFAULT.page_bytes_max }
-    }
-
-    /// With no cursor, it starts at the newest rows.
-    pub async fn read(&mut self, mut request: CheckMessages) -> Result<Page> {
-        loop {
-            request.last = request.cursor.is_none().then_some(self.rows);
-            (request.limit, request.max_bytes) = (Some(self.rows), Some(self.bytes));
-            match self.session.call(request.clone()).await {
-                Err(error) if error.code == Code::TooLarge && self.rows > 1 => {
-                    (self.rows, self.bytes) = (self.rows / 2, self.bytes / 2);
-                }
-                answer => return answer,
-            }
-        }
-    }
+/// A full page. With no cursor, it has the newest rows.
+pub async fn read_page(session: &Session, request: CheckMessages) -> Result<Page> {
+    let last = request.cursor.is_none().then_some(ROWS_MAX);
+    let (limit, max_bytes) = (Some(ROWS_MAX), Some(Limits::DEFAULT.page_bytes_max));
+    session.call(CheckMessages { last, limit, max_bytes, ..request }).await
 }

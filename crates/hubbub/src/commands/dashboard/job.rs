@@ -10,7 +10,7 @@ use hubbub_model::ops::{CheckMessages, Common, CreateRoom, SendMessage, Sent};
 use hubbub_model::{Name, Row};
 use tokio::task::spawn_blocking;
 
-use super::feed::Reader;
+use super::feed::read_page;
 use crate::commands::{Session, login};
 
 #[derive(Clone)]
@@ -72,7 +72,7 @@ impl Job {
             Self::ReadRow(seq) => read_row(&session()?, seq).await?,
             Self::ReadTask(id) => {
                 let thread = CheckMessages { task: Some(id.clone()), ..Default::default() };
-                let page = Reader::new(&session()?).read(thread).await?;
+                let page = read_page(&session()?, thread).await?;
                 let rest =
                     if page.truncated { "The task has more rows than fit here." } else { "" };
                 Done::Read(format!("Task {id}"), page.messages, rest.to_owned())

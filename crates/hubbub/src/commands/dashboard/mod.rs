@@ -25,7 +25,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use self::app::{App, Effect, Event};
 use self::job::Login;
 use self::screen::Screen;
-use super::{AsAgent, InProject};
+use super::InProject;
 use crate::signals;
 
 /// An event holds at most one page of rows.
@@ -50,7 +50,7 @@ pub struct Arguments {
 
 pub async fn run(Arguments { room, place }: Arguments) -> anyhow::Result<()> {
     screen::require_terminal()?;
-    let project = AsAgent { place, agent: None }.defaults()?.project;
+    let project = place.or_default()?;
     let nodes: NodeUrls = local::variable("HUBBUB_URL")?.unwrap_or_default();
     let login = match Credentials::find() {
         Err(error) if error.code == Code::Unauthenticated => None,

@@ -12,7 +12,7 @@ use hubbub_model::suggest::listed;
 use hubbub_model::{Code, Name, Result};
 use serde::Serialize;
 
-use crate::commands::{AsAgent, Format, InProject};
+use crate::commands::{Format, InProject};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -80,7 +80,7 @@ impl Report {
 
     async fn connection(&mut self, has_agents: bool) -> Result<()> {
         let place = InProject { project: hubbub_client::local::variable("HUBBUB_PROJECT")? };
-        let project = AsAgent { place, agent: None }.defaults()?.project;
+        let project = place.or_default()?;
         let setup = access::read(&Setup::file()?).await?;
         let (person, agents) = (Credentials::find(), access::saved().await);
         if let Some(node) = setup.as_ref().and_then(LocalNode::of)
@@ -153,7 +153,7 @@ impl Report {
             }
             Err(error) => (Status::Problem, error.message),
             Ok(identity) if identity.scopes.iter().any(access::is_persons) => {
-                if std::env::var_os("HUBBUB_TOKEN").is_some() {
+                if !access::gets_stand_in().await {
                     (Status::Problem, format!("They use your own token. {again}"))
                 } else {
                     self.agents = Some(agents);

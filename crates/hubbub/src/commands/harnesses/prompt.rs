@@ -2,7 +2,7 @@
 
 use hubbub_model::{Name, join_prompt};
 
-use crate::commands::{AsAgent, InProject};
+use crate::commands::InProject;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -21,6 +21,6 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { room, agent, place }: Arguments) -> anyhow::Result<()> {
-    let project = AsAgent { place, agent: None }.defaults()?.project;
+    let project = place.or_default()?;
     terminal::print(join_prompt(project.as_ref(), &room, agent.as_ref()))
 }

@@ -1,7 +1,7 @@
 //! The rows of `/log`. A cell links to the filter that it suggests.
 
-use hubbub_model::Row;
 use hubbub_model::ops::LogPage;
+use hubbub_model::{Handle, Row};
 use maud::{Markup, html};
 
 use super::log::Filters;
@@ -44,13 +44,13 @@ fn line(row: &Row, filters: &Filters, is_whole: bool) -> Markup {
     let (link, time) = (filters.only("seq", row.seq), row.at.to_string());
     let cut = row.body.char_indices().nth(BODY_CHARS_MAX).filter(|_| !is_whole);
     let body = cut.map_or(&*row.body, |(end, _)| &row.body[..end]);
-    let names = |handles: &[String]| html! { @for it in handles { span.name { (local(it)) } " " } };
+    let names = |handles: &[String]| html! { @for it in handles { span.name { (Handle::without_project(it)) } " " } };
     html! {
         tr id={ "row-" (row.seq) } {
             th scope="row" { a href=(link) { (row.seq) } }
             td { time datetime=(time) { (time.get(..19).unwrap_or(&time).replace('T', " ")) } }
             td { a href=(filters.with("room", &row.room)) { (row.room) } }
-            td { a.name href=(filters.with("from", &row.from)) title=(row.from) { (local(&row.from)) } }
+            td { a.name href=(filters.with("from", &row.from)) title=(row.from) { (Handle::without_project(&row.from)) } }
             td { @if let Some(act) = row.act {
                 a.pill data-tone=(act) href=(filters.with("act", act)) { (act) }
             } }
@@ -77,9 +77,4 @@ fn line(row: &Row, filters: &Filters, is_whole: bool) -> Markup {
 /// An override of direction would show a person other words than an agent reads.
 fn in_order(text: &str) -> String {
     text.replace(['\u{202d}', '\u{202e}'], "\u{fffd}")
-}
-
-/// A handle without its project, which the page's title has.
-fn local(handle: &str) -> &str {
-    handle.split_once(':').map_or(handle, |(_, rest)| rest)
 }

@@ -70,7 +70,7 @@ pub fn folded(text: &str, cursor: usize, width: usize) -> (Vec<String>, (usize, 
 
 /// A handle without its project.
 pub fn short(handle: &str) -> &str {
-    handle.split_once(':').map_or(handle, |(_, rest)| rest)
+    hubbub_model::Handle::without_project(handle)
 }
 
 /// The time of day, with the date unless that is today's.
