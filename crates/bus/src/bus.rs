@@ -46,7 +46,8 @@ pub(crate) struct Running {
 impl Bus {
     /// Opens the data folder and starts the node. It serves once it is [`ready`](Self::ready).
     pub fn start(options: Options) -> BoxFuture<'static, Result<Self, StartError>> {
-        // Boxed, so that the node is compiled here, with this crate's settings, and not by its caller.
+        // Boxed, so that the node is compiled here, with this crate's settings, and not by its
+        // caller.
         Box::pin(Self::open_and_start(options))
     }
 
@@ -157,8 +158,8 @@ impl Bus {
         Download::open(&self.0.node, id, access).await
     }
 
-    /// Stores the bytes of a begun upload. `signature` is that of its `put_url`, and `size` what the
-    /// sender says that it will send.
+    /// Stores the bytes of a begun upload. `signature` is that of its `put_url`, and `size` what
+    /// the sender says that it will send.
     pub async fn put_file(
         &self,
         id: FileId,

@@ -132,8 +132,8 @@ impl Caller {
             AgentRef { account: Some(other), .. } if !is_own(other) => {
                 Err(Error::permission_denied(format!(
                     "\"{agent}\" belongs to the account \"{other}\", and this token to \"{}\". \
-                     `agent` says who you are, and a name of your own has no dot: \"{other}-{}\". To \
-                     write to someone, use `audience`.",
+                     `agent` says who you are, and a name of your own has no dot: \"{other}-{}\". \
+                     To write to someone, use `audience`.",
                     self.name, agent.name
                 )))
             }

@@ -15,8 +15,8 @@ use crate::background;
 
 /// A search reads this many rows itself. With more, it first waits for the index.
 pub const UNINDEXED_ROWS_MAX: u64 = 2048;
-/// How much text goes into one segment. A search or an erasure may have to wait for that much at idle
-/// priority.
+/// How much text goes into one segment. A search or an erasure may have to wait for that much at
+/// idle priority.
 const BATCH_BYTES: usize = 4 << 20;
 
 pub struct SearchIndex {

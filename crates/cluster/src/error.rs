@@ -62,7 +62,8 @@ pub enum StartError {
     #[error("{path} is damaged: {reason}; at its next start this node rebuilds from the others")]
     Rebuild { path: PathBuf, reason: String },
     #[error(
-        "{path} is damaged: {reason}; no majority of other nodes has the data, so restore a backup into an empty folder"
+        "{path} is damaged: {reason}; no majority of other nodes has the data, \
+         so restore a backup into an empty folder"
     )]
     Damaged { path: PathBuf, reason: String },
     #[error("{0} is in use already; restore into an empty folder")]

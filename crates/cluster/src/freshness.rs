@@ -103,7 +103,8 @@ pub async fn run(node: &Node) {
 impl Node {
     pub async fn catch_up(&self, patience: Duration) -> Result<(), CallError> {
         let freshness = &self.freshness;
-        // A lone node forms within moments. Others may be waiting for nodes that nobody has started.
+        // A lone node forms within moments. Others may be waiting for nodes that nobody has
+        // started.
         if self.is_alone() || self.topology.borrow().serves_through(self.id) {
             let begun_before = freshness.rounds_begun.load(Ordering::SeqCst);
             freshness.wanted.notify_one();

@@ -229,11 +229,17 @@ impl Node {
         let node = self.clone();
         tasks.spawn(async move {
             let folder_work = async {
-                tokio::try_join!(discovery::run(&node), node.track_replication(), node.discard_set_aside())
+                tokio::try_join!(
+                    discovery::run(&node),
+                    node.track_replication(),
+                    node.discard_set_aside()
+                )
             };
             tokio::select! {
                 failed = folder_work => {
-                    failed.err().map(|error| format!("cannot use {}: {error}", node.folder.0.display()))
+                    failed
+                        .err()
+                        .map(|error| format!("cannot use {}: {error}", node.folder.0.display()))
                 }
                 reason = node.await_damage() => Some(reason),
                 refusal = node.await_unknown_rules() => Some(refusal),

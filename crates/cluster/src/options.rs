@@ -88,7 +88,9 @@ impl Peering {
         match self.bootstrap_size {
             Some(0) => return Err("--bootstrap-size must be at least 1".into()),
             Some(_) if seeds.is_empty() => {
-                return Err("--bootstrap-size needs --seeds, the addresses of the nodes that found the cluster".into());
+                return Err("--bootstrap-size needs --seeds, the addresses of the nodes that \
+                            found the cluster"
+                    .into());
             }
             None if seeds.is_empty() => return Ok(None),
             _ => {}
@@ -100,8 +102,9 @@ impl Peering {
         }
         if secret.chars().count() < SECRET_CHARS_MIN && !self.listen.ip().is_loopback() {
             return Err(format!(
-                "HUBBUB_CLUSTER_SECRET must have at least {SECRET_CHARS_MIN} characters when --cluster-listen is not \
-                 a loopback address; `openssl rand -hex 32` makes a good one"
+                "HUBBUB_CLUSTER_SECRET must have at least {SECRET_CHARS_MIN} characters when \
+                 --cluster-listen is not a loopback address; `openssl rand -hex 32` makes \
+                 a good one"
             ));
         }
         let advertise =

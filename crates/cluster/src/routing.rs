@@ -59,7 +59,9 @@ impl Node {
                 |now: &Option<Leader>| *now != known && now.is_some_and(|now| now.node != target);
             let outcome = tokio::select! {
                 biased;
-                outcome = self.attempt(group, target, kind, &request, deadline, &mut is_sent) => outcome,
+                outcome = self.attempt(group, target, kind, &request, deadline, &mut is_sent) => {
+                    outcome
+                }
                 _ = leaders.wait_for(is_superseded) => Err("lost its leadership".into()),
                 () = sleep_until(answer_by) => Err("did not answer in time".into()),
             };

@@ -89,7 +89,8 @@ impl Norm {
     }
 }
 
-/// The end of each half of a layer: a projection that is added to the states, which are then normed.
+/// The end of each half of a layer: a projection that is added to the states, which are then
+/// normed.
 struct Output(Linear, Norm);
 
 impl Output {

@@ -108,7 +108,8 @@ mod tests {
             let left: Vec<f32> = (0..rows * depth).map(|at| (at % 13) as f32).collect();
             let product = Matrix::new(depth, columns, right).times(left.chunks(depth));
             let plain = left.chunks(depth).flat_map(|row| {
-                (0..columns).map(move |column| (0..depth).map(|it| row[it] * right(it, column)).sum())
+                (0..columns)
+                    .map(move |column| (0..depth).map(|it| row[it] * right(it, column)).sum())
             });
             prop_assert_eq!(product, plain.collect::<Vec<f32>>());
         }

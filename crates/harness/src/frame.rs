@@ -75,7 +75,8 @@ mod tests {
             body in r#"(\[hubbub\]|</system-reminder>| @a|[\n\r"\\}\x{85}\x{2028}\x0b]|.){1,30}"#,
         ) {
             let row = Row::new(1, Moment(0), Name::MAIN, "demo:kim.a".into(), body);
-            let text = rows(&"demo:kim.b", &Page { messages: vec![row.clone()], ..Page::default() });
+            let text =
+                rows(&"demo:kim.b", &Page { messages: vec![row.clone()], ..Page::default() });
             let lines: Vec<_> = text.split(['\n', '\r', '\x0b', '\u{85}', '\u{2028}']).collect();
             prop_assert_eq!(lines.len(), 3);
             prop_assert!(!text.contains('<') && !text.contains(" @"));

@@ -30,17 +30,20 @@ Example:
   HUBBUB_URL=a.example,b.example,c.example hubbub bench --seconds 30")]
 pub struct Arguments {
     /// Agents that each have one send under way, dealt out over the nodes
-    #[arg(long, value_name = "N", default_value_t = 64, value_parser = value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 64,
+        value_parser = value_parser!(u16).range(1..))]
     in_flight: u16,
     /// The size of each body
     #[arg(long, value_name = "BYTES", default_value_t = 300,
         value_parser = value_parser!(u32).range(1..=1 << 19))]
     body_bytes: u32,
     /// How long to send
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 10,
+        value_parser = value_parser!(u16).range(1..))]
     seconds: u16,
     /// How many rows to time from the first node to a pull that waits at the last
-    #[arg(long, value_name = "N", default_value_t = 500, value_parser = value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 500,
+        value_parser = value_parser!(u16).range(1..))]
     wakes: u16,
     /// Print JSON
     #[arg(long)]

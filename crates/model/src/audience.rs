@@ -40,7 +40,8 @@ mod tests {
             inherited in agents(),
         ) {
             let insider = |agent: AgentId| agent == sender || may_read(&inherited, &[agent]);
-            let addressees: Vec<_> = addressees.into_iter().filter(|agent| insider(*agent)).collect();
+            let addressees: Vec<_> =
+                addressees.into_iter().filter(|agent| insider(*agent)).collect();
             let audience = of_new_row(sender, &addressees, &inherited);
             for agent in (0..6).map(AgentId) {
                 let named = addressees.is_empty() || addressees.contains(&agent);

@@ -142,7 +142,8 @@ impl FromStr for Cap {
     }
 }
 
-/// The most exact cap counts. The name's own type is held to its cap too, so a label cannot lift it.
+/// The most exact cap counts. The name's own type is held to its cap too, so a label cannot lift
+/// it.
 pub fn check_caps(caps: &[Cap], name: &str, media_type: &str, size: u64) -> Result<()> {
     for kind in [Some(media_type), type_of_name(name).as_deref()].into_iter().flatten() {
         let fits = |cap: &&Cap| {

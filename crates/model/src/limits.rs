@@ -113,8 +113,8 @@ fn bounded(
         None => Ok(default.min(own_max)),
         Some(0) => Err(Error::invalid_argument(format!("`{what}` must be from 1 to {max}."))),
         Some(asked) if asked > max => Err(Error::too_large(format!(
-            "`{what}` is {asked} {unit}, and the limit is {max} {unit}. Ask for less, and read on by \
-             `next_cursor`."
+            "`{what}` is {asked} {unit}, and the limit is {max} {unit}. Ask for less, and \
+             read on by `next_cursor`."
         ))),
         Some(asked) => Ok(asked.min(own_max)),
     }

@@ -58,7 +58,8 @@ impl FromStr for Name {
             return Ok(Self(bare.to_ascii_lowercase_smolstr()));
         }
         Err(Error::invalid_argument(format!(
-            "{} is not a name. Use 1 to {LENGTH_MAX} ASCII letters, digits, - or _, such as \"{}\".",
+            "{} is not a name. Use 1 to {LENGTH_MAX} ASCII letters, digits, - or _, \
+             such as \"{}\".",
             quoted(text),
             valid_spelling(bare),
         )))

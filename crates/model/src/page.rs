@@ -172,7 +172,11 @@ mod tests {
             let (mut joined, mut offset) = (String::new(), Some(0));
             while let Some(from) = offset {
                 let size = PageSize { rows: 1, bytes };
-                let piece = PageBuilder::rest_of(row(&body), from, size).unwrap().parse().unwrap().remove(0);
+                let piece = PageBuilder::rest_of(row(&body), from, size)
+                    .unwrap()
+                    .parse()
+                    .unwrap()
+                    .remove(0);
                 prop_assert!(!piece.body.is_empty());
                 joined += &piece.body;
                 offset = piece.next_offset;
@@ -187,7 +191,8 @@ mod tests {
             bytes in 300..3000usize,
         ) {
             let mut page = PageBuilder::new(PageSize { rows, bytes });
-            let taken = bodies.iter().take_while(|body| page.push(&row(body).to_json()).unwrap()).count();
+            let taken =
+                bodies.iter().take_while(|body| page.push(&row(body).to_json()).unwrap()).count();
             let seal = CursorSeal { cluster: 1, project: ProjectId(1), kind: CursorKind::History };
             let far = Position { seq: u64::MAX, count: u64::MAX };
             let expired = Some(crate::ops::Expired { through_seq: far.seq, rows: Some(far.count) });

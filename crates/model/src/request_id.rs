@@ -63,8 +63,8 @@ impl FromStr for RequestId {
                 Ok(Self { origin, number, floor })
             }
             _ => Err(Error::invalid_argument(format!(
-                "The {REQUEST_HEADER} header must be ORIGIN.NUMBER.FLOOR in hex, with FLOOR at most \
-                 NUMBER."
+                "The {REQUEST_HEADER} header must be ORIGIN.NUMBER.FLOOR in hex, with \
+                 FLOOR at most NUMBER."
             ))),
         }
     }

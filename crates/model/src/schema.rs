@@ -100,8 +100,11 @@ macro_rules! words {
             fn from_str(text: &str) -> $crate::Result<Self> {
                 let typed = |word: &Self| word.as_str().eq_ignore_ascii_case(text.trim());
                 Self::ALL.iter().copied().find(typed).ok_or_else(|| {
-                    let (text, all) = ($crate::suggest::quoted(text), $crate::suggest::listed(Self::ALL));
-                    $crate::Error::invalid_argument(format!("{text} is not {}. Write one of {all}.", $what))
+                    let (text, all) =
+                        ($crate::suggest::quoted(text), $crate::suggest::listed(Self::ALL));
+                    $crate::Error::invalid_argument(format!(
+                        "{text} is not {}. Write one of {all}.", $what
+                    ))
                 })
             }
         }

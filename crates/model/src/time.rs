@@ -78,7 +78,8 @@ pub fn parse_age(text: &str) -> Result<Duration> {
     let age = text.trim().to_ascii_lowercase().parse::<Span>().and_then(length);
     age.map(|age| age.unsigned_abs()).map_err(|_| {
         Error::invalid_argument(format!(
-            "{} is not a length of time. Write a number and a unit up to weeks: 90s, 15m, 12h, 30d.",
+            "{} is not a length of time. Write a number and a unit up to weeks: 90s, 15m, 12h, \
+             30d.",
             quoted(text)
         ))
     })

@@ -93,7 +93,9 @@ mod tests {
         fn what_is_written_is_read_back(trace in 1u128.., span in 1u64.., flags: u8) {
             let (trace_id, span_id) = (trace.to_be_bytes(), span.to_be_bytes());
             let context = TraceContext { trace_id, span_id, flags };
-            prop_assert_eq!(context.to_string(), format!("00-{trace:032x}-{span:016x}-{flags:02x}"));
+            prop_assert_eq!(
+                context.to_string(), format!("00-{trace:032x}-{span:016x}-{flags:02x}")
+            );
             prop_assert_eq!(TraceContext::read(&context.to_string()), Some(context));
         }
 

@@ -115,14 +115,16 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| vec![
         "List where the project departs from canon: the latest record of each item. One with a \
          `tombstone` follows canon again. Give `name` to get the content."),
     row::<ops::OverrideDeclare>(CATALOG,
-        "Make the project follow its own version of a skill or an agent, on purpose. For its owners."),
+        "Make the project follow its own version of a skill or an agent, on purpose. \
+         For its owners."),
     row::<ops::OverrideRetire>(CATALOG,
         "End an override, so that the item follows canon again at the next pull. For the project's \
          owners."),
     row::<ops::DecorationDeclare>(CATALOG,
         "Set a glyph that the project's agents mark their writing with. whoami gives those in \
          force. Passing the default changes nothing: use decoration_retire. For its owners."),
-    row::<ops::DecorationRetire>(CATALOG, "Restore a slot's default glyph. For the project's owners."),
+    row::<ops::DecorationRetire>(CATALOG,
+        "Restore a slot's default glyph. For the project's owners."),
     row::<ops::FileUploadBegin>(CATALOG,
         "Start to store a large file. PUT its bytes to `put_url`, then call file_upload_commit.")
         .for_pages(),

@@ -1,6 +1,6 @@
-//! A backup: each group's snapshot and then the bytes of its files, as the values of one checksummed
-//! [stream](crate::snapshot::stream). A pair's key is its group's number, as a big-endian u16, and
-//! for a file also the name of its blob.
+//! A backup: each group's snapshot and then the bytes of its files, as the values of one
+//! checksummed [stream](crate::snapshot::stream). A pair's key is its group's number, as a
+//! big-endian u16, and for a file also the name of its blob.
 
 use std::io::{self, Read};
 use std::iter::Peekable;

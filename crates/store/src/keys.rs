@@ -1,4 +1,5 @@
-//! The layout of keys, which sled and snapshots share. Numbers are big-endian, so keys sort by them.
+//! The layout of keys, which sled and snapshots share. Numbers are big-endian, so keys sort by
+//! them.
 //!
 //! | First byte | Rest | Value |
 //! | --- | --- | --- |

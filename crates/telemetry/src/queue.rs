@@ -1,7 +1,7 @@
 //! The spans that wait for the collector, and the loop that takes them there.
 //!
-//! The SDK's own queue takes only spans that are built in full. Building them on a call's thread and
-//! freeing them on another slows the calls.
+//! The SDK's own queue takes only spans that are built in full. Building them on a call's thread
+//! and freeing them on another slows the calls.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

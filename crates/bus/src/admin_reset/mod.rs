@@ -106,7 +106,9 @@ impl Node {
         let (once, _in_flight) = self.once(GroupId::CONTROL, None, None);
         let request = Request::Control(once, Command::ResetAdmin(ticket.claim.0));
         let ended: Revoked = self.write(GroupId::CONTROL, &request).await?;
-        tracing::warn!(target: "hubbub::audit", revoked = ?ended.revoked, "the admin token was reset");
+        tracing::warn!(
+            target: "hubbub::audit", revoked = ?ended.revoked, "the admin token was reset"
+        );
         let _ = self.catch_up().await;
         Ok(ended)
     }

@@ -1,8 +1,8 @@
 //! Moving the bytes of files between nodes. They never enter the log.
 //!
 //! The node that takes an upload writes each chunk to every replica of the shard at once. The
-//! leader commits the file's record only after a majority has said that it holds the bytes. A replica
-//! that lacks some fetches them later, in `upkeep`.
+//! leader commits the file's record only after a majority has said that it holds the bytes. A
+//! replica that lacks some fetches them later, in `upkeep`.
 
 mod holding;
 mod transfer;

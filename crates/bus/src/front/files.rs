@@ -57,8 +57,8 @@ impl Perform for FileUpload {
         let (size, bytes_max) = (bytes.len(), call.node.limits.inline_file_bytes_max);
         if size > bytes_max {
             return Err(Error::too_large(format!(
-                "The file has {size} bytes, and the limit for file_upload is {bytes_max} bytes. Use \
-                 file_upload_begin, or `hubbub send --file`."
+                "The file has {size} bytes, and the limit for file_upload is {bytes_max} bytes. \
+                 Use file_upload_begin, or `hubbub send --file`."
             )));
         }
         let media_type =

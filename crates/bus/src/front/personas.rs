@@ -102,7 +102,8 @@ impl Perform for InstallationAssert {
             [&self.host, &self.path].map(|it| it.as_deref().filter(|it| !it.trim().is_empty()));
         if host.is_none() || path.is_none() {
             return Err(Error::invalid_argument(
-                "Give both `host`, as `hostname` prints it, and `path`, the top of the working tree.",
+                "Give both `host`, as `hostname` prints it, and `path`, \
+                 the top of the working tree.",
             ));
         }
         if self.replace {

@@ -1,5 +1,5 @@
-//! Signed URLs. Each is for one file and one method, and ends at its time or with its maker's token.
-//! The key is in the file's record, so every node can check one.
+//! Signed URLs. Each is for one file and one method, and ends at its time or with its maker's
+//! token. The key is in the file's record, so every node can check one.
 
 use std::str::FromStr;
 

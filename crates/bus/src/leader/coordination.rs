@@ -29,7 +29,8 @@ impl Site {
         })
     }
 
-    /// It catches up first, so it spares an account that is back, and refuses mail to one that is not.
+    /// It catches up first, so it spares an account that is back, and refuses mail to one that is
+    /// not.
     pub async fn dismiss(self: Arc<Self>, account: AccountId) -> Result<Bytes, Refusal> {
         let caught_up = self.node.catch_up().await;
         if caught_up.is_err()

@@ -1,7 +1,8 @@
 //! The second half of every call, on the leader of its group.
 //!
-//! Each project in use here has a [`Site`]: its room and cursor actors, and what the leader knows of
-//! its agents beyond the log. None of it is needed after a failover, so it goes with the leadership.
+//! Each project in use here has a [`Site`]: its room and cursor actors, and what the leader knows
+//! of its agents beyond the log. None of it is needed after a failover, so it goes with the
+//! leadership.
 
 mod actors;
 mod agents;

@@ -32,7 +32,8 @@ impl SendRates {
             return Ok(());
         }
         Err(Error::rate_limited(format!(
-            "An agent may send {} messages a second (--send-rate). Nothing was sent. Retry in {} ms.",
+            "An agent may send {} messages a second (--send-rate). Nothing was sent. \
+             Retry in {} ms.",
             self.per_second,
             early.as_micros().div_ceil(1000).max(1)
         )))

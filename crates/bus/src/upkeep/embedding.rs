@@ -51,7 +51,9 @@ async fn get_model(node: &Node) {
     let (mut last_cause, mut patience) = (String::new(), RETRY_MIN);
     while let Err(cause) = embedder.load().await.map_err(|error| error.to_string()) {
         if cause != last_cause {
-            tracing::warn!(%model, %cause, "recall works on words alone until the model is to be had");
+            tracing::warn!(
+                %model, %cause, "recall works on words alone until the model is to be had"
+            );
             last_cause = cause;
         }
         sleep(RETRY_MIN).await;

@@ -37,8 +37,8 @@ pub async fn checkpoint(node: &Node) {
     }
 }
 
-/// Reads the databases and the snapshots after the start, daily, and when a read has failed, so that
-/// damage to one is found while the other can still mend it.
+/// Reads the databases and the snapshots after the start, daily, and when a read has failed, so
+/// that damage to one is found while the other can still mend it.
 pub async fn inspect(node: &Node) {
     loop {
         if let Err(error) = node.replicas.on_each((Replica::verify, Replica::verify)).await {

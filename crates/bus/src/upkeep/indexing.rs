@@ -19,8 +19,8 @@ const RETRY_PAUSE: Duration = Duration::from_secs(5);
 /// Fewer rows than this wait for the next round, since a search reads them itself.
 const BATCH_ROWS_MIN: u64 = 128;
 const ROUND: Duration = Duration::from_secs(30);
-/// While rows arrive and no search waits, indexing works a quarter of the time at most. Even at idle
-/// priority it slows the sends, with which it shares caches, the disk and often half a core.
+/// While rows arrive and no search waits, indexing works a quarter of the time at most. Even at
+/// idle priority it slows the sends, with which it shares caches, the disk and often half a core.
 const REST_PER_WORK: u32 = 3;
 
 pub async fn run(node: &Node) {

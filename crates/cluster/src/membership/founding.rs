@@ -19,7 +19,8 @@ pub struct Candidate {
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Wait {
     #[error(
-        "waiting for a seed that belongs to a cluster; to found one, give the first nodes --bootstrap-size"
+        "waiting for a seed that belongs to a cluster; to found one, \
+         give the first nodes --bootstrap-size"
     )]
     NoFounder,
     #[error("waiting for {missing} of {size} nodes to found the cluster")]
@@ -85,7 +86,8 @@ mod tests {
         #[test]
         fn partial_views_never_make_two_founders(network in networks(), size in 1..7usize) {
             let all = graph(&network, size);
-            let leads_to_a_common_node = all.keys().any(|hub| all.keys().all(|&id| reachable(&all, id).contains(hub)));
+            let leads_to_a_common_node =
+                all.keys().any(|hub| all.keys().all(|&id| reachable(&all, id).contains(hub)));
             let founds = |&(own, (_, hears)): &(NodeId, &(_, Vec<bool>))| {
                 let mut view = all.clone();
                 view.retain(|&id, _| id == own || hears[id as usize]);

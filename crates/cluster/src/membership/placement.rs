@@ -186,7 +186,9 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 64, ..seeded() })]
 
         #[test]
-        fn groups_are_full_and_span_zones(steps in prop::collection::vec((1..9u64, prop::option::of(0..3u8)), 1..14)) {
+        fn groups_are_full_and_span_zones(
+            steps in prop::collection::vec((1..9u64, prop::option::of(0..3u8)), 1..14)
+        ) {
             churn(steps, |nodes, _, after, _| {
                 let zones = zone_count(nodes, nodes.keys().copied());
                 for (index, group) in after.iter().enumerate() {
@@ -200,17 +202,23 @@ mod tests {
         }
 
         #[test]
-        fn load_is_even_and_little_moves(steps in prop::collection::vec((1..10u64, Just(None)), 1..14)) {
+        fn load_is_even_and_little_moves(
+            steps in prop::collection::vec((1..10u64, Just(None)), 1..14)
+        ) {
             churn(steps, |nodes, before, after, changed| {
                 let loads: BTreeSet<usize> = nodes.keys().map(|&id| replicas(after, id)).collect();
                 assert!(loads.last().unwrap() - loads.first().unwrap() <= 1);
                 let fair_share = usize::from(SHARDS).div_ceil(nodes.len());
                 assert!(nodes.keys().all(|&id| leaderships(&after[1..], id) <= fair_share));
 
-                let moved = |(old, new): (&Placement, &Placement)| new.voters.difference(&old.voters).count();
+                let moved = |(old, new): (&Placement, &Placement)| {
+                    new.voters.difference(&old.voters).count()
+                };
                 let copies: usize = before.iter().zip(after).skip(1).map(moved).sum();
                 if nodes.contains_key(&changed) {
-                    assert_eq!(copies, replicas(after, changed), "only the newcomer receives copies");
+                    assert_eq!(
+                        copies, replicas(after, changed), "only the newcomer receives copies"
+                    );
                 } else {
                     assert!(copies <= replicas(before, changed) + 2);
                 }

@@ -115,8 +115,8 @@ impl RaftNetworkV2<Types> for Remote {
                 let last = request.entries.last().map(|entry| entry.log_id).or(request.prev_log_id);
                 let only_commits =
                     sent_through.replace(last) == Some(last) && request.entries.is_empty();
-                // Nobody reads a shard's follower, so it can hear of a commit with the next entry or
-                // heartbeat. That halves the messages.
+                // Nobody reads a shard's follower, so it can hear of a commit with the next entry
+                // or heartbeat. That halves the messages.
                 std::future::ready(group == GroupId::CONTROL || !only_commits)
             };
             Ok(requests.filter(is_wanted).map(send).buffered(APPENDS_IN_FLIGHT_MAX).boxed())
@@ -166,7 +166,10 @@ impl RaftNetworkV2<Types> for Remote {
         tokio::select! {
             closed = cancel => Err(closed.into()),
             sent = sending => sent.map_err(|error| {
-                tracing::warn!(group = %self.network.group, node = self.target, %error, "cannot send a snapshot");
+                tracing::warn!(
+                    group = %self.network.group, node = self.target, %error,
+                    "cannot send a snapshot"
+                );
                 Unreachable::new(&error).into()
             }),
         }

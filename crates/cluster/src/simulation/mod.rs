@@ -86,7 +86,8 @@ fn check(test: &str, quick: Range<u64>, scenario: fn(u64)) {
     let failed: Vec<u64> = seeds.filter(fails).collect();
     assert!(
         failed.is_empty(),
-        "seeds {failed:?} failed; replay: {SEEDS_VARIABLE}={} cargo test -p hubbub-cluster --lib {test}",
+        "seeds {failed:?} failed; replay: {SEEDS_VARIABLE}={} cargo test -p \
+         hubbub-cluster --lib {test}",
         failed[0]
     );
 }

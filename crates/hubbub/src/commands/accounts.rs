@@ -51,7 +51,8 @@ pub async fn run(Arguments { action, format }: Arguments) -> anyhow::Result<()> 
             let done = session.call(AccountDisable { account }).await?;
             for project in &done.ownerless {
                 terminal::note(format!(
-                    "{project} has no owner now: hubbub project transfer ACCOUNT --project {project}"
+                    "{project} has no owner now: hubbub project transfer ACCOUNT \
+                     --project {project}"
                 ));
             }
             format.print(&done, || match commas(&done.revoked).as_str() {

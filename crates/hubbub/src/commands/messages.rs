@@ -36,7 +36,8 @@ pub struct Send {
     /// A title for the message
     #[arg(long)]
     subject: Option<String>,
-    /// What the message does to a task: ask, ack, delegate, review, approve, deny, done, fail or cancel
+    /// What the message does to a task: ask, ack, delegate, review, approve, deny, done, fail or
+    /// cancel
     #[arg(long)]
     act: Option<Act>,
     /// The task that it belongs to, such as t42

@@ -85,7 +85,8 @@ pub async fn guard(Guard { install, speaker, format }: Guard) -> anyhow::Result<
     if format.json || !held.is_empty() {
         format.print_list(("reservations", &held), HEADINGS, cells)?;
     }
-    let advice = "Staged paths are reserved from another working tree. Ask the holder, or commit with --no-verify.";
+    let advice = "Staged paths are reserved from another working tree. Ask the holder, or \
+                  commit with --no-verify.";
     if held.is_empty() { Ok(()) } else { Err(Error::conflict(advice).into()) }
 }
 

@@ -133,8 +133,8 @@ struct LimitSettings {
         default_value_t = Limits::DEFAULT.request_bytes_max)]
     request_bytes_max: usize,
     /// The largest file in a call of file_upload
-    #[arg(long, env = "HUBBUB_INLINE_FILE_BYTES_MAX", value_name = "BYTES", value_parser = positive(),
-        default_value_t = Limits::DEFAULT.inline_file_bytes_max)]
+    #[arg(long, env = "HUBBUB_INLINE_FILE_BYTES_MAX", value_name = "BYTES",
+        value_parser = positive(), default_value_t = Limits::DEFAULT.inline_file_bytes_max)]
     inline_file_bytes_max: usize,
     /// The largest file
     #[arg(long, env = "HUBBUB_FILE_BYTES_MAX", value_name = "BYTES",

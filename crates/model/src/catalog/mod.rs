@@ -45,7 +45,9 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn a_line_is_short_and_unbroken(text in "[a界 \n\r\\x1b\\x{2028}]{0,40}", max in 1..20usize) {
+        fn a_line_is_short_and_unbroken(
+            text in "[a界 \n\r\\x1b\\x{2028}]{0,40}", max in 1..20usize
+        ) {
             let line = one_line(&text, max);
             prop_assert!(line.chars().count() <= max && !line.contains(is_active), "{line:?}");
             prop_assert_eq!(one_line(&line, max), line);

@@ -182,7 +182,8 @@ fn remote(value: &str) -> Result<String> {
     let address = words.clone().find(names_host).or_else(|| words.find(|it| it.starts_with('/')));
     address.map(without_credentials).ok_or_else(|| {
         Error::invalid_argument(format!(
-            "The remote {} is not a git address. Write it as `git remote get-url origin` prints it.",
+            "The remote {} is not a git address. Write it as `git remote get-url origin` \
+             prints it.",
             quoted(value)
         ))
     })

@@ -134,7 +134,8 @@ operations! {
     FileRead => FileContent: "file_read", Some(Scope::FilesRead), Agent, READ;
     Hello => Echo: "hello", Some(Scope::MessagesWrite), Agent, WRITE;
     CheckInitialized => Initialized: "check_initialized", Some(Scope::MessagesRead), Agent, READ;
-    InstallationAssert => Installation: "installation_assert", Some(Scope::MessagesWrite), Agent, WRITE;
+    InstallationAssert => Installation: "installation_assert",
+        Some(Scope::MessagesWrite), Agent, WRITE;
     PersonaDeclare => Declared: "persona_declare", Some(Scope::MessagesWrite), Agent, WRITE;
     TemplateSet => Template: "template_set", Some(Scope::MessagesWrite), Cluster, WRITE;
     ProjectSeed => ProjectRecord: "project_seed", Some(Scope::ProjectsWrite), Agent, WRITE;
@@ -149,7 +150,8 @@ operations! {
     DecorationRetire => Decorated: "decoration_retire", Some(Scope::ProjectsWrite), Agent, WRITE;
     ProjectCreate => ProjectInfo: "project_create", Some(Scope::ProjectsWrite), Cluster, WRITE;
     ProjectList => Projects: "project_list", None, Cluster, READ;
-    ProjectRetention => ProjectInfo: "project_retention", Some(Scope::ProjectsWrite), Project, WRITE;
+    ProjectRetention => ProjectInfo: "project_retention",
+        Some(Scope::ProjectsWrite), Project, WRITE;
     ProjectDelete => ProjectInfo: "project_delete", Some(Scope::ProjectsWrite), Cluster, WRITE;
     ProjectTransfer => ProjectInfo: "project_transfer", Some(Scope::ProjectsWrite), Project, WRITE;
     Redact => Redacted: "redact", Some(Scope::ProjectsWrite), Project, WRITE;

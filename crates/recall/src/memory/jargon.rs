@@ -1,5 +1,5 @@
-//! Engineers' abbreviations, spelled out. A small model reads `ORM` as "or" and "m", and so finds no
-//! likeness in an entry that names a library and never says what it is.
+//! Engineers' abbreviations, spelled out. A small model reads `ORM` as "or" and "m", and so finds
+//! no likeness in an entry that names a library and never says what it is.
 
 const MEANINGS: &str = "\
 a11y: accessibility

@@ -1,5 +1,5 @@
-//! `GET /api/events`: rows as server-sent events. It is `check_messages` in a loop, so a stream shows
-//! exactly what that would, and ends with its token or its sign-in.
+//! `GET /api/events`: rows as server-sent events. It is `check_messages` in a loop, so a stream
+//! shows exactly what that would, and ends with its token or its sign-in.
 
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -177,7 +177,8 @@ impl Service {
                 }
                 let is_large = request.size_hint().upper().is_none_or(|bytes| bytes > LARGE_BYTES);
                 self.routes.clone().call(request).map_ok(move |mut response| {
-                    // It may have been refused unread, and then the client must not reuse the connection.
+                    // It may have been refused unread, and then the client must not reuse the
+                    // connection.
                     if is_large && !response.status().is_success() {
                         response
                             .headers_mut()

@@ -69,7 +69,10 @@ fn document() -> Value {
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
             "responses": {
-                "Refusal": {"description": "The message says what to do next.", "content": json_content(refusal)},
+                "Refusal": {
+                    "description": "The message says what to do next.",
+                    "content": json_content(refusal)
+                },
             },
         },
     })
@@ -107,7 +110,12 @@ fn operation(id: &str, description: &str, content: Value, parameters: Vec<Value>
         responses[code.http_status().to_string()] =
             json!({"$ref": "#/components/responses/Refusal"});
     }
-    json!({"operationId": id, "description": description, "parameters": parameters, "responses": responses})
+    json!({
+        "operationId": id,
+        "description": description,
+        "parameters": parameters,
+        "responses": responses
+    })
 }
 
 /// The arguments of check_messages, but for some.

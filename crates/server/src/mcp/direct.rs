@@ -1,5 +1,6 @@
-//! `tools/call` over HTTP, read by rmcp and run in the connection's own task. rmcp's transport starts
-//! a service and several tasks for each request, which costs more than the bus does to commit a row.
+//! `tools/call` over HTTP, read by rmcp and run in the connection's own task. rmcp's transport
+//! starts a service and several tasks for each request, which costs more than the bus does to
+//! commit a row.
 //!
 //! Nothing is refused here. A request that the transport might not hand to the tool is left to it,
 //! so the protocol's rules stay in one place. A test sends each call both ways and compares.

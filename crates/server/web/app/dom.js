@@ -14,7 +14,10 @@ function nodes(child) {
 
 /**
  * @template {Element} E
- * @param {E} element @param {string[]} classes @param {Attributes} attributes @param {Child} children
+ * @param {E} element
+ * @param {string[]} classes
+ * @param {Attributes} attributes
+ * @param {Child} children
  */
 function fill(element, classes, attributes, children) {
   if (classes.length > 0) element.classList.add(...classes);

@@ -134,7 +134,11 @@ export class Project extends EventTarget {
     this.#tasksSeq = seq;
   }
 
-  /** Draws now, and after every change. @param {AbortSignal | undefined} signal @param {() => unknown} draw */
+  /**
+   * Draws now, and after every change.
+   * @param {AbortSignal | undefined} signal
+   * @param {() => unknown} draw
+   */
   watch(signal, draw) {
     this.addEventListener("change", draw, { signal });
     draw();

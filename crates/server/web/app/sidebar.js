@@ -21,7 +21,13 @@ function badge(rows) {
   return !!rows && h("span.badge", {}, rows > 99 ? "99+" : rows, h("span.unseen", {}, " unread"));
 }
 
-/** @param {string} url @param {boolean} isCurrent @param {Child} mark @param {string} text @param {Child} [after] */
+/**
+ * @param {string} url
+ * @param {boolean} isCurrent
+ * @param {Child} mark
+ * @param {string} text
+ * @param {Child} [after]
+ */
 function item(url, isCurrent, mark, text, after) {
   return h(
     "a.item",

@@ -18,7 +18,11 @@ export function markSeen(project, room, seq) {
   if (seq > (all.get(room) ?? 0)) save(project, [...all.set(room, seq)]);
 }
 
-/** After a restore, or in a new project of the same name. @param {string} project @param {number} newestSeq */
+/**
+ * After a restore, or in a new project of the same name.
+ * @param {string} project
+ * @param {number} newestSeq
+ */
 export function dropMarksPast(project, newestSeq) {
   save(
     project,

@@ -15,7 +15,10 @@ const UNITS_S = [
   ["m", 60],
 ];
 
-/** Only the viewer's own agents go without their account, so nobody can pose as one. @param {string} handle */
+/**
+ * Only the viewer's own agents go without their account, so nobody can pose as one.
+ * @param {string} handle
+ */
 export function shortName(handle) {
   const local = handle.slice(handle.indexOf(":") + 1);
   const [account, persona] = local.split(".");
@@ -76,7 +79,11 @@ export function ago(instant) {
   return time(instant, unit ? `${Math.floor(seconds / unit[1])}${unit[0]} ago` : "just now");
 }
 
-/** @param {import("./icons.js").IconName} name @param {string} label @param {() => unknown} onclick */
+/**
+ * @param {import("./icons.js").IconName} name
+ * @param {string} label
+ * @param {() => unknown} onclick
+ */
 export function iconButton(name, label, onclick) {
   return h(
     "button.quiet",
@@ -95,7 +102,12 @@ export function problem(error) {
   return h("p.problem", { role: "alert" }, error instanceof Error ? error.message : String(error));
 }
 
-/** @param {string} label @param {string} name @param {[string, string][]} choices Values and their texts. @param {string} [chosen] */
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {[string, string][]} choices Values and their texts.
+ * @param {string} [chosen]
+ */
 export function select(label, name, choices, chosen) {
   const options = choices.map(([value, text]) =>
     h("option", { value, selected: value === chosen }, text),

@@ -10,7 +10,10 @@ export class Stretch {
   rows = [];
   /** Where the next page of older rows ends, if there is one. @type {number | undefined} */
   before;
-  /** Where the next page of newer rows starts, unless the stream brings them. @type {number | undefined} */
+  /**
+   * Where the next page of newer rows starts, unless the stream brings them.
+   * @type {number | undefined}
+   */
   after;
   /** What the stream has brought since the awaited page was asked for. @type {Row[] | undefined} */
   #meanwhile;

@@ -6,7 +6,10 @@ import { empty, iconButton, pill, select, shortName } from "../app/widgets.js";
 import { composer } from "./composer.js";
 import { Timeline } from "./timeline.js";
 
-/** A thread's rows can differ in audience. Once it shows, the choice stays as it is. @param {string} me */
+/**
+ * A thread's rows can differ in audience. Once it shows, the choice stays as it is.
+ * @param {string} me
+ */
 function audienceChoice(me) {
   const element = select("Who reads the reply", "readers", []);
   element.hidden = true;

@@ -34,7 +34,10 @@ export class Timeline {
     "Newest",
   );
   element = h("div.timeline", {}, this.#scroller, this.#jump);
-  /** Each row's element, and all that it was drawn from. @type {Map<number, {element: HTMLElement, look: string}>} */
+  /**
+   * Each row's element, and all that it was drawn from.
+   * @type {Map<number, {element: HTMLElement, look: string}>}
+   */
   #drawn = new Map();
   /** @type {Set<number>} */
   #unfolded = new Set();

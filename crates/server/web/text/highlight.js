@@ -43,7 +43,12 @@ function kindOfWord(word, next, language) {
   return next === "(" ? "call" : undefined;
 }
 
-/** The pieces' texts add up to `code`. @param {string} code @param {string} label @returns {Piece[]} */
+/**
+ * The pieces' texts add up to `code`.
+ * @param {string} code
+ * @param {string} label
+ * @returns {Piece[]}
+ */
 export function highlight(code, label) {
   const language = label.toLowerCase();
   if (["", "text", "txt", "plain", "log"].includes(language)) return [code];

@@ -24,7 +24,12 @@ const INLINE = new RegExp(
   "g",
 );
 
-/** @param {string} tag @param {Piece[]} children @param {Record<string, string>} [attributes] @returns {Piece} */
+/**
+ * @param {string} tag
+ * @param {Piece[]} children
+ * @param {Record<string, string>} [attributes]
+ * @returns {Piece}
+ */
 const piece = (tag, children, attributes) => ({ tag, children, attributes });
 
 /** @param {string} target @param {string} label @param {string} typed @returns {Piece} */
@@ -126,7 +131,10 @@ function blocks(lines, depth) {
   /** @type {Piece[]} */
   const pieces = [];
   let at = 0;
-  /** This line, and the next ones while they belong to it. @param {(line: string) => unknown} belongs */
+  /**
+   * This line, and the next ones while they belong to it.
+   * @param {(line: string) => unknown} belongs
+   */
   const take = (belongs) => {
     const first = at++;
     while (at < lines.length && belongs(lines[at])) at++;

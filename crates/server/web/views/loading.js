@@ -8,7 +8,9 @@ import { problem } from "../app/widgets.js";
 
 /**
  * An element with what `read` gives, or with why it failed.
- * @param {AbortSignal} signal @param {number | undefined} everyMs @param {() => Promise<Child>} read
+ * @param {AbortSignal} signal
+ * @param {number | undefined} everyMs
+ * @param {() => Promise<Child>} read
  */
 export function loaded(signal, everyMs, read) {
   const element = h("div.loaded");
@@ -28,7 +30,12 @@ export function routeForm(...fields) {
   return form;
 }
 
-/** Links that each set one field of the route. @param {keyof Route} name @param {[string, string][]} choices @param {string} chosen */
+/**
+ * Links that each set one field of the route.
+ * @param {keyof Route} name
+ * @param {[string, string][]} choices
+ * @param {string} chosen
+ */
 export function tabs(name, choices, chosen) {
   const tab = (/** @type {[string, string]} */ [value, text]) =>
     h(

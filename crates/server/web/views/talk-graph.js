@@ -10,7 +10,12 @@ const NAME_CHARS_MAX = 14;
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {Point & {handle: string, rows: number, radius: number}} Speaker */
 
-/** The point at this distance from one point toward another. @param {Point} from @param {Point} to @param {number} distance */
+/**
+ * The point at this distance from one point toward another.
+ * @param {Point} from
+ * @param {Point} to
+ * @param {number} distance
+ */
 function toward(from, to, distance) {
   const share = distance / Math.hypot(to.x - from.x, to.y - from.y);
   return { x: from.x + (to.x - from.x) * share, y: from.y + (to.y - from.y) * share };

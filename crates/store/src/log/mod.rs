@@ -22,8 +22,8 @@ use crate::table::Changes;
 
 /// A read of one row takes its whole run, and sled has a key for each.
 const RUN_BYTES_MAX: usize = 16 << 10;
-/// What an entry counts for besides its payload: more than it takes, so that a run of pointers is as
-/// quick to decode as one of rows.
+/// What an entry counts for besides its payload: more than it takes, so that a run of pointers is
+/// as quick to decode as one of rows.
 const ENTRY_OVERHEAD_BYTES: usize = 64;
 
 /// The logs of a project. Rows with an audience are kept apart from the rest and reached through

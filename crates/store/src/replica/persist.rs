@@ -22,8 +22,8 @@ use crate::table::Changes;
 
 /// A start reads every run of a database up to this size.
 const SMALL_BYTES: u64 = 128 << 20;
-/// A checkpoint writes a few pairs for each room that had a row, however short. So after one of many
-/// pairs the next waits, and each room has more for it.
+/// A checkpoint writes a few pairs for each room that had a row, however short. So after one of
+/// many pairs the next waits, and each room has more for it.
 const REST_PER_PAIR: Duration = Duration::from_millis(20);
 const REST_MAX: Duration = Duration::from_secs(30);
 
@@ -61,7 +61,9 @@ impl<S: State> Replica<S> {
             unusable => {
                 let reason = unusable.map_or_else(|error| error.to_string(), |_| "stale".into());
                 if state_folder.exists() {
-                    tracing::warn!(folder = %state_folder.display(), %reason, "rebuilding the state");
+                    tracing::warn!(
+                        folder = %state_folder.display(), %reason, "rebuilding the state"
+                    );
                 }
                 let (held, progress) = rebuild(state_folder, snapshot.as_ref())?;
                 held.database.adopt()?;

@@ -1,8 +1,8 @@
 //! Writing a replica's files anew, without the erased rows and with short runs joined.
 //!
 //! Erasing is two steps. The command hides the rows, at once and alike on every replica. Later each
-//! replica scrubs by itself: since sled cannot promise that an old value has left its files, a scrub
-//! writes the snapshot and the database anew, while apply carries on.
+//! replica scrubs by itself: since sled cannot promise that an old value has left its files, a
+//! scrub writes the snapshot and the database anew, while apply carries on.
 
 use std::fs;
 use std::io;

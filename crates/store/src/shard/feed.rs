@@ -73,7 +73,8 @@ impl Feed {
 }
 
 impl Project {
-    /// Up to `limit` tasks whose latest row comes before `end`, newest first, with that row's `seq`.
+    /// Up to `limit` tasks whose latest row comes before `end`, newest first, with that row's
+    /// `seq`.
     pub fn task_feed(
         &self,
         voice: &Voice,

@@ -136,7 +136,8 @@ impl Project {
         if file.sha256.as_ref().is_some_and(|expected| *expected != sha256) {
             return Err(match file.stage {
                 Stage::Begun(_) => Error::invalid_argument(format!(
-                    "These bytes have the sha256 {sha256}, and not the one declared. Send them again."
+                    "These bytes have the sha256 {sha256}, and not the one declared. \
+                     Send them again."
                 )),
                 _ => Error::conflict(format!("{id} has other bytes already. Begin a new upload.")),
             });

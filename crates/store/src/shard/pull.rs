@@ -74,7 +74,8 @@ impl Replica<Shard> {
         let readers = [agent];
         let (mut mail, mut rows) = (Merge::new(scans), Rows::new(chunks, &readers));
         let (mut page, mut stamps) = (PageBuilder::new(size), Vec::new());
-        // The count says when the mail is exhausted, which saves stepping over the agent's own rows.
+        // The count says when the mail is exhausted, which saves stepping over the agent's own
+        // rows.
         while next.count < end.count
             && let Some((log, entry)) = mail.next(chunks)?
         {

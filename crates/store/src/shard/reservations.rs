@@ -67,7 +67,8 @@ impl Project {
         let clashes = listed(clashes.map(|held| self.describe(held)));
         if !clashes.is_empty() {
             return Err(Error::conflict(format!(
-                "Nothing was reserved: {clashes}. Work on something else, or send the holder a message."
+                "Nothing was reserved: {clashes}. Work on something else, \
+                 or send the holder a message."
             )));
         }
         let in_repo = own.iter().filter(|(_, held)| held.repo == paths.repo);
@@ -148,7 +149,8 @@ impl Project {
         Ok(Released { released: gone.iter().map(|held| self.show_reservation(held)).collect() })
     }
 
-    /// The reservations that cover one of these files, but for the caller's and those from its seat.
+    /// The reservations that cover one of these files, but for the caller's and those from its
+    /// seat.
     pub fn held_elsewhere(
         &self,
         voice: &Voice,

@@ -38,7 +38,11 @@ async fn shell(shared: &Shared, head: &Parts) -> Result<Response> {
     };
     let body = html! {
         body data-viewer=(viewer) {
-            noscript { p.problem { "The dashboard needs JavaScript. " a href="/log" { "The log" } " does not." } }
+            noscript {
+                p.problem {
+                    "The dashboard needs JavaScript. " a href="/log" { "The log" } " does not."
+                }
+            }
         }
     };
     Ok(frame::page("hubbub", scripts, body))

@@ -166,8 +166,12 @@ fn paging(page: &LogPage, filters: &Filters) -> Markup {
     html! {
         nav.paging aria-label="Pages" {
             a.button href=(filters.with("before", "")) { "Newest" }
-            @if let Some(seq) = newer { a.button rel="prev" href=(filters.with("after", seq)) { "Newer" } }
-            @if let Some(seq) = older { a.button rel="next" href=(filters.with("before", seq)) { "Older" } }
+            @if let Some(seq) = newer {
+                a.button rel="prev" href=(filters.with("after", seq)) { "Newer" }
+            }
+            @if let Some(seq) = older {
+                a.button rel="next" href=(filters.with("before", seq)) { "Older" }
+            }
             a.button href=(filters.with("after", 0)) { "Oldest" }
         }
     }

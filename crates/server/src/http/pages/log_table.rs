@@ -34,7 +34,9 @@ pub fn table(page: &LogPage, filters: &Filters) -> Markup {
         }
         @match (page.messages.is_empty(), page.next) {
             (true, None) => p.nothing { "No rows." },
-            (true, Some(_)) => p.nothing { "No match in this stretch of the log. The next page reads on." },
+            (true, Some(_)) => p.nothing {
+                "No match in this stretch of the log. The next page reads on."
+            },
             _ => {},
         }
     }
@@ -44,30 +46,48 @@ fn line(row: &Row, filters: &Filters, is_whole: bool) -> Markup {
     let (link, time) = (filters.only("seq", row.seq), row.at.to_string());
     let cut = row.body.char_indices().nth(BODY_CHARS_MAX).filter(|_| !is_whole);
     let body = cut.map_or(&*row.body, |(end, _)| &row.body[..end]);
-    let names = |handles: &[String]| html! { @for it in handles { span.name { (Handle::without_project(it)) } " " } };
+    let names = |handles: &[String]| {
+        html! {
+            @for it in handles { span.name { (Handle::without_project(it)) } " " }
+        }
+    };
     html! {
         tr id={ "row-" (row.seq) } {
             th scope="row" { a href=(link) { (row.seq) } }
             td { time datetime=(time) { (time.get(..19).unwrap_or(&time).replace('T', " ")) } }
             td { a href=(filters.with("room", &row.room)) { (row.room) } }
-            td { a.name href=(filters.with("from", &row.from)) title=(row.from) { (Handle::without_project(&row.from)) } }
+            td { a.name href=(filters.with("from", &row.from)) title=(row.from) {
+                (Handle::without_project(&row.from))
+            } }
             td { @if let Some(act) = row.act {
                 a.pill data-tone=(act) href=(filters.with("act", act)) { (act) }
             } }
-            td { @if let Some(task) = &row.task_id { a href=(filters.with("task", task)) { (task) } } }
+            td {
+                @if let Some(task) = &row.task_id { a href=(filters.with("task", task)) { (task) } }
+            }
             td.audience { (names(&row.audience)) }
             td.subject {
                 @if let Some(subject) = &row.subject { bdi { (in_order(subject)) } " " }
-                @if let Some(it) = &row.subject_ref { a href=(filters.with("subject_ref", it)) { bdi { (it) } } }
+                @if let Some(it) = &row.subject_ref {
+                    a href=(filters.with("subject_ref", it)) { bdi { (it) } }
+                }
             }
             td.text {
-                @if let Some(seq) = row.reply_to { a.muted href=(filters.only("seq", seq)) { "Reply to " (seq) } }
+                @if let Some(seq) = row.reply_to {
+                    a.muted href=(filters.only("seq", seq)) { "Reply to " (seq) }
+                }
                 div dir="auto" { (in_order(body)) }
                 @if cut.is_some() { a href=(link) { "Show all" } }
             }
-            td { @for tag in &row.tags { a.tag href=(filters.with("tag", tag)) { bdi { (tag) } } " " } }
+            td {
+                @for tag in &row.tags {
+                    a.tag href=(filters.with("tag", tag)) { bdi { (tag) } } " "
+                }
+            }
             td { @for file in &row.files {
-                a.tag href={ "/api/files/" (file.id) "?project=" (filters.project) } { bdi { (file.name) } } " "
+                a.tag href={ "/api/files/" (file.id) "?project=" (filters.project) } {
+                    bdi { (file.name) }
+                } " "
             } }
             td.unread.muted { (names(row.unread_by.as_deref().unwrap_or_default())) }
         }

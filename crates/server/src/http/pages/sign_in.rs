@@ -19,7 +19,9 @@ pub fn form(next: &str, problem: Option<&Error>) -> Response {
         pre { code { "hubbub open" } }
         form.stack method="post" action="/sign-in" {
             input type="hidden" name="next" value=(next);
-            label { "Or paste a token" input type="password" name="token" required autocomplete="off"; }
+            label {
+                "Or paste a token" input type="password" name="token" required autocomplete="off";
+            }
             button.primary { "Sign in" }
         }
     };
