@@ -1,13 +1,13 @@
 """What tracing takes from the send rate, with every span exported and with 1% sampled."""
 
 import sys
-import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import permutations
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean, stdev
 
@@ -27,7 +27,7 @@ class Receiver(ThreadingHTTPServer):
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Export)
-        self.batches: list[int] = []
+        self.spans = get_context("fork").Value("q")
 
 
 class Export(BaseHTTPRequestHandler):
@@ -35,20 +35,24 @@ class Export(BaseHTTPRequestHandler):
     server: Receiver
 
     def do_POST(self) -> None:
-        # Every span has this attribute, once.
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.batches.append(body.count(b"hubbub.node"))
+        with self.server.spans.get_lock():
+            # Every span has this attribute, once.
+            self.server.spans.value += body.count(b"hubbub.node")
         self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 
 
 @contextmanager
 def receiving() -> Iterator[Receiver]:
+    """In a process of its own, since a thread would take the generator's interpreter from it."""
     with Receiver() as receiver:
-        threading.Thread(target=receiver.serve_forever).start()
+        process = get_context("fork").Process(target=receiver.serve_forever)
+        process.start()
         try:
             yield receiver
         finally:
-            receiver.shutdown()
+            process.kill()
+            process.join()
 
 
 class Traced(Hubbub):
@@ -100,10 +104,10 @@ def take_turns(program: Path, nodes: int, plan: Plan, tallies: Mapping[str, Tall
                 tallies[name].writes += len(run.acknowledged)
         time.sleep(LAST_BATCH_S)
         for name, system in systems.items():
-            if SHARES[name] and not any(receivers[name].batches):
+            if SHARES[name] and not receivers[name].spans.value:
                 raise BenchError(f"no span arrived with {name} of the sends traced")
             tallies[name].cpu_s += system.cpu_s()
-            tallies[name].spans += sum(receivers[name].batches)
+            tallies[name].spans += receivers[name].spans.value
 
 
 def table(program: Path, plan: Plan) -> Iterator[Row]:

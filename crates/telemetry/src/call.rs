@@ -77,7 +77,7 @@ impl Step {
 
 impl Drop for Step {
     fn drop(&mut self) {
-        self.call.lock().parts.push(Span { ended: SystemTime::now(), ..self.span.clone() });
+        self.call.lock().add_part(Span { ended: SystemTime::now(), ..self.span.clone() });
     }
 }
 

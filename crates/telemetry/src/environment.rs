@@ -114,11 +114,12 @@ impl<F: Fn(&str) -> Option<String>> Environment<F> {
 
     pub fn batching(&self) -> Result<Batching> {
         let count = |name, default| self.get(name).map_or(Ok(default), |it| it.count());
-        // The standard's 2,048 would be full after a pause of 40 ms in a busy node's export.
+        // Four times the standard's sizes. A busy node fills that queue in 40 ms, and pays for so
+        // many small requests.
         let queued_max = count("OTEL_BSP_MAX_QUEUE_SIZE", 8192)?;
         Ok(Batching {
             queued_max: queued_max as usize,
-            batch_max: count("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512)?.min(queued_max) as usize,
+            batch_max: count("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 2048)?.min(queued_max) as usize,
             delay: Duration::from_millis(count("OTEL_BSP_SCHEDULE_DELAY", 5000)?),
         })
     }

@@ -15,6 +15,7 @@ use opentelemetry_sdk::trace::{Config, SpanExporter as _};
 use tokio::runtime::Runtime;
 use tonic::transport::{Certificate, ClientTlsConfig};
 
+use crate::conventions::Describer;
 use crate::environment::{Collector, Environment};
 use crate::queue::Queue;
 use crate::tracer::Tracer;
@@ -69,10 +70,10 @@ impl Export {
             let mut exporter = exporter!(SpanExporter, collector);
             exporter.set_resource(&resource);
             let queue = Queue::new(environment.batching()?, &telemetry.meter());
-            let (tracer, node) =
-                (Arc::new(Tracer { config: Config::default(), queue }), node.into());
+            let tracer = Arc::new(Tracer { config: Config::default(), queue });
+            let describer = Describer::new(node);
             telemetry.tracer = Some(tracer.clone());
-            let export = move || tracer.queue.export_to(&exporter, &node);
+            let export = move || tracer.queue.export_to(&exporter, describer);
             spans =
                 Some(thread::Builder::new().name("spans".into()).spawn(export).map_err(unusable)?);
         }

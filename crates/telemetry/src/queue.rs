@@ -3,7 +3,6 @@
 //! The SDK's own queue takes only spans that are built in full. Building them on a call's thread
 //! and freeing them on another slows the calls.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use opentelemetry::KeyValue;
@@ -11,8 +10,11 @@ use opentelemetry::metrics::{Counter, Meter};
 use opentelemetry_sdk::trace::SpanExporter;
 use parking_lot::{Condvar, Mutex};
 
-use crate::conventions::export_form;
+use crate::conventions::Describer;
 use crate::span::Span;
+
+/// About 1 MiB of them. Collectors refuse a request of 4 MiB.
+const BATCH_LINKS_MAX: usize = 16_384;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Batching {
@@ -62,12 +64,12 @@ impl Queue {
     }
 
     /// Blocks until the queue is closed and sent. An outage is logged once, not once a batch.
-    pub fn export_to(&self, exporter: &impl SpanExporter, node: &Arc<str>) {
+    pub fn export_to(&self, exporter: &impl SpanExporter, mut describer: Describer) {
         let (mut taken, mut is_failing, mut is_closed) = (Vec::new(), false, false);
         while !is_closed {
             is_closed = self.take_when_due(&mut taken);
-            for batch in taken.chunks(self.batching.batch_max) {
-                let spans = batch.iter().map(|span| export_form(span, node)).collect();
+            for batch in batches(&taken, self.batching.batch_max) {
+                let spans = batch.iter().map(|span| describer.describe(span)).collect();
                 let outcome = futures::executor::block_on(exporter.export(spans));
                 self.count(batch.len(), if outcome.is_ok() { "ok" } else { "failed" });
                 match (std::mem::replace(&mut is_failing, outcome.is_err()), outcome) {
@@ -92,5 +94,38 @@ impl Queue {
 
     fn count(&self, spans: usize, outcome: &'static str) {
         self.outcomes.add(spans as u64, &[KeyValue::new("outcome", outcome)]);
+    }
+}
+
+fn batches(mut spans: &[Span], spans_max: usize) -> impl Iterator<Item = &[Span]> {
+    std::iter::from_fn(move || {
+        let mut links = 0;
+        let has_room = |span: &&Span| {
+            let before = links;
+            links += span.links.len();
+            before < BATCH_LINKS_MAX
+        };
+        let count = spans.iter().take(spans_max).take_while(has_room).count();
+        spans.split_off(..count).filter(|batch| !batch.is_empty())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use hubbub_model::TraceContext;
+
+    use super::*;
+    use crate::span::{Kind, Link};
+
+    #[test]
+    fn a_batch_is_bounded_in_spans_and_in_links() {
+        let sizes = |links: usize| {
+            let to = TraceContext { trace_id: [1; 16], span_id: [1; 8], flags: 1 };
+            let links = vec![Link { to, seq: None }; links];
+            let spans = vec![Span { links, ..Span::begin(to, None, Kind::Commit) }; 300];
+            batches(&spans, 200).map(<[Span]>::len).collect::<Vec<_>>()
+        };
+        assert_eq!(sizes(1), [200, 100]);
+        assert_eq!(sizes(128), [128, 128, 44]);
     }
 }

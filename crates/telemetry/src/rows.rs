@@ -41,7 +41,7 @@ impl Append {
         let (now, instant) = (SystemTime::now(), Instant::now());
         let [began, ended] = [during.start, during.end].map(|then| now - (instant - then));
         let commit = self.0.begin_part(Kind::Commit);
-        self.0.parts.push(Span { began, ended, ..commit });
+        self.0.add_part(Span { began, ended, ..commit });
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) struct Recording {
     tracer: Arc<Tracer>,
     pub span: Span,
     /// The spans inside it. They get all that it turns out to be about.
-    pub parts: Vec<Span>,
+    parts: Vec<Span>,
 }
 
 impl Tracer {
@@ -53,7 +53,13 @@ impl Tracer {
 }
 
 impl Recording {
-    /// Add it to `parts` when it has ended.
+    pub fn add_part(&mut self, ended: Span) {
+        // There is seldom a second.
+        self.parts.reserve_exact(1);
+        self.parts.push(ended);
+    }
+
+    /// It counts once it is added.
     pub fn begin_part(&self, kind: Kind) -> Span {
         let outer = self.span.context;
         let span_id = self.tracer.config.id_generator.new_span_id().to_bytes();

@@ -10,7 +10,6 @@ use hubbub_model::{Code, Name, TraceContext};
 use hubbub_store::codec;
 use hubbub_store::shard::Voice;
 use hubbub_telemetry::{About, Append};
-use smol_str::format_smolstr;
 
 use super::Site;
 
@@ -62,6 +61,8 @@ impl Site {
 
 /// A speaker in a project, as far as is known without its records.
 pub fn about(project: &Name, voice: &Voice) -> About {
-    let handle = |persona: &Name| format_smolstr!("{project}:{}.{persona}", voice.name);
+    let handle = |persona: &Name| {
+        [project.as_str(), ":", voice.name.as_str(), ".", persona.as_str()].into_iter().collect()
+    };
     About { project: Some(project.clone()), agent: voice.persona().map(handle), ..About::default() }
 }
