@@ -109,9 +109,8 @@ impl Perform for RecallProjectMemory {
         let Self { query: question, kind, limit, .. } = self;
         Limits::check("query", question.len(), "bytes", call.node.limits.memory_bytes_max)?;
         memory::check_filled("query", &question)?;
-        Limits::check("limit", limit.unwrap_or(0), "entries", call.node.limits.page_rows_max)?;
         let mut size = call.node.limits.page_size_by_limit(limit)?;
-        size.rows = limit.unwrap_or(RESULTS_DEFAULT.min(size.rows));
+        size.rows = size.rows.min(limit.unwrap_or(RESULTS_DEFAULT));
         let ask = MemoryAsk::Recall { question, kind, as_of: as_of(self.as_of.as_deref())?, size };
         call.wait(call.target().await?, Ask::Memory(ask), Some(RECALL_WAIT_MS)).await
     }

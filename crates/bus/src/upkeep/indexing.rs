@@ -22,6 +22,8 @@ const ROUND: Duration = Duration::from_secs(30);
 /// While rows arrive and no search waits, indexing works a quarter of the time at most. Even at
 /// idle priority it slows the sends, with which it shares caches, the disk and often half a core.
 const REST_PER_WORK: u32 = 3;
+/// It does not rest this far behind, so even a lasting load keeps a search waiting only seconds.
+const LAG_ROWS_MAX: u64 = 250_000;
 
 pub async fn run(node: &Node) {
     // A batch takes tens of megabytes, so only so many shards work at once.
@@ -77,7 +79,8 @@ async fn catch_up(node: &Node, group: GroupId, rows_min: u64, turns: &Semaphore)
         let (replica, index) = (replica.clone(), annex.clone());
         behind = background::run(move || index.search.extend(replica, behind)).await?;
         drop(turn);
-        if last_seqs() != last_seqs_before && !annex.search.is_awaited() {
+        let is_urgent = annex.search.is_awaited() || !behind_by(LAG_ROWS_MAX).is_empty();
+        if last_seqs() != last_seqs_before && !is_urgent {
             let _ = timeout(REST_PER_WORK * began.elapsed(), annex.search.wanted.notified()).await;
         }
         if behind.is_empty() {
