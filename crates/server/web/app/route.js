@@ -6,9 +6,7 @@ export const currentRoute = () => Object.fromEntries(new URLSearchParams(locatio
 /** An address within the current project, unless `route` names another. @param {Route} route */
 export function link(route) {
   const pairs = Object.entries({ project: currentRoute().project, ...route });
-  return `/?${new URLSearchParams(
-    pairs.flatMap(([name, value]) => (value ? [[name, value]] : []))
-  )}`;
+  return `/?${new URLSearchParams(pairs.flatMap(([name, value]) => (value ? [[name, value]] : [])))}`;
 }
 
 export const NO_PANEL = { thread: undefined, task: undefined, subject_ref: undefined };
