@@ -121,7 +121,8 @@ def pauses(cluster: Hubbub, plan: Plan) -> Iterator[Row]:
                 others = [node for node in range(cluster.nodes) if node != leader]
                 process = cluster.processes[leader]
                 threading.Timer(BEFORE_STOP_S, process.send_signal, [stop]).start()
-                run = cluster.load(len(others), BEFORE_STOP_S + AFTER_STOP_S, through=others)
+                wires = cluster.wires(len(others), through=others)
+                run = cluster.load(len(others), BEFORE_STOP_S + AFTER_STOP_S, wires)
                 longest_ms.append(1000 * max(run.latencies_s))
                 refused += len(run.refusals)
                 process.wait()

@@ -97,7 +97,7 @@ def take_turns(program: Path, nodes: int, plan: Plan, tallies: Mapping[str, Tall
         orders = list(permutations(SHARES))
         for order in orders * max(1, round(plan.seconds / TURN_S / len(orders))):
             for name in order:
-                run = systems[name].load_on(wires[name], MANY, TURN_S)
+                run = systems[name].load(MANY, TURN_S, wires[name])
                 if run.refusals:
                     raise BenchError(f"writes were refused with {name} of the sends traced")
                 tallies[name].rates.append(len(run.acknowledged) / run.elapsed_s)

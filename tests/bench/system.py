@@ -97,31 +97,22 @@ class System(ABC):
             time.sleep(every_s)
         raise BenchError(f"{self.label} did not get ready")
 
-    def load(
-        self,
-        in_flight: int,
-        seconds: float,
-        through: Sequence[int] = (),
-        bodies: Iterator[bytes] | None = None,
-        pace: Pace | None = None,
-    ) -> Run:
-        return self.load_on(self.wires(in_flight, through), in_flight, seconds, bodies, pace)
-
     def wires(self, count: int, through: Sequence[int] = ()) -> list[Wire]:
         """To the given nodes, or all of them, in equal shares. Each node gets at least one."""
         nodes = through or range(self.nodes)
         clients = range(max(count, len(nodes)))
         return [self.wire(nodes[client % len(nodes)], client) for client in clients]
 
-    def load_on(
+    def load(
         self,
-        wires: Sequence[Wire],
         in_flight: int,
         seconds: float,
+        wires: Sequence[Wire] = (),
         bodies: Iterator[bytes] | None = None,
         pace: Pace | None = None,
     ) -> Run:
-        run = drive(wires, in_flight, seconds, bodies, pace)
+        """Writes on the given wires, or on new ones to all the nodes."""
+        run = drive(wires or self.wires(in_flight), in_flight, seconds, bodies, pace)
         self.expect(run.acknowledged)
         if not run.acknowledged:
             raise BenchError(f"{self.label} acknowledged nothing: {run.refusals[:1]}")
